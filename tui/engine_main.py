@@ -33,9 +33,10 @@ def _serve(folder: Path) -> None:
     from routedeck.core.base.home import Home
     from routedeck.core.engine.common.dependencies import EngineDependencies
     from routedeck.core.engine.server import serve
+    from routedeck.tui.services.harness_answer import read_answer
 
     logging.basicConfig()
-    dependencies = EngineDependencies(known_agents(), backend_for, _open_events)
+    dependencies = EngineDependencies(known_agents(), backend_for, read_answer, _open_events)
     serve(Home(folder), dependencies, lambda reply: _announce(reply.line()))
 
 

@@ -2,24 +2,37 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from routedeck.bridges.harness.io.locations import LocationFinder, Locations
 from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.io.sorted_rows import SortedRows
-from routedeck.bridges.harness.journal.details import detail_of, transcript_of
+from routedeck.bridges.harness.journal.details import batches_of, detail_of, transcript_of
 from routedeck.bridges.harness.journal.owner import OwnerRecords
+from routedeck.bridges.harness.journal.rounds import RoundsTranscript
 from routedeck.bridges.harness.journal.state_root import StateRoot
-from routedeck.bridges.harness.journal.transcript import RecordTranscript
+from routedeck.bridges.harness.journal.transcript import Reading, RecordTranscript
 from routedeck.bridges.harness.sessions.sessions import Sessions
 from routedeck.bridges.harness.sessions.summary_cache import SummaryCache
 from routedeck.bridges.harness.workflows import Workflows
 from routedeck.core.base.clock import now
+from routedeck.core.model.external import ExternalAnswer
 from routedeck.core.text.redaction import secrets_in
-from routedeck.core.views.rows import Detail, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
+from routedeck.core.views.rows import (
+    BatchRow,
+    Detail,
+    ReviewRow,
+    RouteRow,
+    Row,
+    RunRow,
+    WorkflowRow,
+)
 from routedeck.core.views.snapshot_source import SnapshotSource
-from routedeck.core.views.source import SourceSnapshot, Transcript
+from routedeck.core.views.source import Expense, SourceSnapshot, Transcript
+
+_ROUNDS_PER_REFRESH = 250
 
 
 class HarnessSource(SnapshotSource):
@@ -49,6 +62,9 @@ class HarnessSource(SnapshotSource):
         self._owners: dict[str, OwnerRecords] = {}
         self._workflows: dict[str, Workflows] = {}
         self._sessions = Sessions(self._redactor)
+        self._rounds: dict[str, int | None] = {}
+        self._owners_rounds: list[dict[str, int | None]] = []
+        self._summaries: SummaryCache | None = None
         self._route_rows: SortedRows[RouteRow] = SortedRows()
         self._run_rows: SortedRows[RunRow] = SortedRows()
         self._review_rows: SortedRows[ReviewRow] = SortedRows()
@@ -66,22 +82,28 @@ class HarnessSource(SnapshotSource):
         elif strays := [path for path in paths if not self._touch(path, moment)]:
             real = [os.path.realpath(path) for path in strays]
             self._find_locations(moment, under=[p for p in real if not self._touch(p, moment)])
+        elif not (paths or self._sessions.logs.pending):
+            self._sessions.open_latest_rounds(_ROUNDS_PER_REFRESH)
         return self._publish(moment, reload=paths is None or bool(paths), ask_again=not paths)
 
     def read_to_end(self, cache: Path | None) -> None:
         self._find_locations(self._clock(), under=["/"])
-        logs, locations = self._sessions.logs, self._known_locations()
+        self._join(self._clock())
+        locations = self._known_locations()
         theirs = (*locations.homes, *locations.state_roots)
-        summaries = None
         if cache and not any(map(Path(os.path.realpath(cache)).is_relative_to, theirs)):
-            summaries = SummaryCache(cache, self._redactor)
-            summaries.resume(logs.by_folder.values())
-        logs.read(math.inf)
-        if summaries:
-            summaries.save(logs.by_folder.values())
-        self._publish(self._clock(), reload=True, ask_again=True)
-        while self.pending:
-            self.refresh(())
+            self._summaries = SummaryCache(cache, self._redactor)
+        self._read_open_logs()
+
+    def read_tokens(self, rows: Iterable[Row] | None = None) -> None:
+        logs = self._sessions.logs
+        wanted: Iterable[str | None] = list(logs.deferred)
+        if rows is not None:
+            owners = self._owners.values()
+            wanted = (name for row in rows for one in owners for name in one.children_of(row.key))
+        logs.open_deferred(filter(None, wanted))
+        if logs.pending:
+            self._read_open_logs()
 
     def folders(self) -> list[Path]:
         """The folders to watch recursively. A refresh can change the list."""
@@ -109,11 +131,69 @@ class HarnessSource(SnapshotSource):
         return self._sessions.detail(row.key) or next(filter(None, details), Detail())
 
     def transcript(self, row: RunRow, *, tail: bool, from_turn: int = 0) -> Transcript:
-        for owner in self._owners.values():
-            if row.key in owner.runs:
-                return transcript_of(self._redactor, owner, row.key)
-        nothing = RecordTranscript(self._redactor, lambda: None)
-        return self._sessions.transcript(row.key, tail=tail) or nothing
+        if owner := self._owner_of(row):
+            return RoundsTranscript(
+                self._redactor,
+                partial(owner.children_of, row.key),
+                self._sessions.round_log,
+                transcript_of(self._redactor, owner, row.key),
+                tail=tail,
+            )
+
+        def poll() -> Reading | None:
+            call = self._sessions.call_at(row.key)
+            return (call.prompt, call.answer, call.state == "running") if call else None
+
+        of_call = RecordTranscript(self._redactor, poll)
+        return self._sessions.transcript(row.key, tail=tail) or of_call
+
+    def batches(self) -> list[BatchRow]:
+        return [row for one in self._owners.values() for row in batches_of(self._redactor, one)]
+
+    def expenses(self) -> Iterator[Expense]:
+        from routedeck.bridges.harness.expenses import expenses_of
+
+        snapshot, sessions = self.snapshot, self._sessions
+        folders = snapshot.folders()
+        owners = {key: owner for owner in self._owners.values() for key in owner.runs}
+        for row in snapshot.runs:
+            if owner := owners.get(row.key):
+                logs = [sessions.log_of(name) for name in owner.children_of(row.key) if name]
+            else:
+                logs = [session.log] if (session := sessions.session_at(row.key)) else []
+            yield from expenses_of(self._redactor, row, folders[row.key], list(filter(None, logs)))
+
+    def answer(self, row: RunRow) -> ExternalAnswer:
+        from routedeck.bridges.harness.answers import answer_of
+
+        return answer_of(row, self._owner_of(row), self._sessions)
+
+    def _owner_of(self, row: Row) -> OwnerRecords | None:
+        return next((owner for owner in self._owners.values() if row.key in owner.runs), None)
+
+    def _read_open_logs(self) -> None:
+        logs = self._sessions.logs
+        if self._summaries:
+            self._summaries.resume(log for log in logs.by_folder.values() if not log.lines.stamp)
+        logs.read(math.inf)
+        if self._summaries:
+            self._summaries.save(logs.by_folder.values(), keep=logs.deferred)
+        self._publish(self._clock(), reload=True, ask_again=True)
+        while logs.pending:
+            self._publish(self._clock(), reload=False, ask_again=True)
+
+    def _join(self, moment: int) -> dict[str, OwnerRecords]:
+        """Tells the sessions which of them are assignments' rounds. Returns the owners."""
+        owners = {o.address: o for root in self._roots.values() for o in root.owners.values()}
+        for owner in owners.values():
+            owner.retry(moment)
+        parts = [owner.rounds() for owner in owners.values()]
+        if list(map(id, parts)) != list(map(id, self._owners_rounds)):
+            self._owners_rounds, self._rounds = parts, {}
+            for part in parts:
+                self._rounds |= part
+        self._sessions.join(self._rounds)
+        return owners
 
     def _known_locations(self) -> Locations:
         return self._locations or self._finder.find(self._clock())
@@ -157,7 +237,7 @@ class HarnessSource(SnapshotSource):
                 self._sessions.logs.touch(home, ())
 
     def _publish(self, moment: int, *, reload: bool, ask_again: bool) -> bool:
-        sessions = self._sessions
+        sessions, owners = self._sessions, self._join(moment)
         if reload and self._locations:
             sessions.refresh_registries(self._locations.registries, moment)
         if sessions_changed := sessions.update(moment, ask_again=ask_again):
@@ -165,12 +245,11 @@ class HarnessSource(SnapshotSource):
         for home, workflows in self._workflows.items():
             if workflows.update(sessions, moment, reload=reload, sessions_changed=sessions_changed):
                 self._workflow_rows.replace(home, workflows.rows)
-        owners = {o.address: o for root in self._roots.values() for o in root.owners.values()}
         for address in self._owners.keys() - owners.keys():
             for rows in (self._route_rows, self._run_rows, self._review_rows):
                 rows.replace(address, ())
         for address, owner in owners.items():
-            if owner.update(moment, sessions.row_of, sessions_changed=sessions_changed):
+            if owner.update(moment, sessions):
                 self._route_rows.replace(address, owner.routes)
                 self._run_rows.replace(address, [row for row, _, _ in owner.runs.values()])
                 self._review_rows.replace(address, owner.reviews)
@@ -186,7 +265,8 @@ class HarnessSource(SnapshotSource):
         )
         if changed:
             self.snapshot = snapshot
-        self.pending, self.live = sessions.logs.pending, sessions.logs.live
+        self.pending = sessions.logs.pending or bool(sessions.logs.deferred)
+        self.live = sessions.logs.live
         self.found = bool(sessions.logs.by_folder) or any(vars(snapshot).values())
         return changed
 

@@ -12,9 +12,10 @@ from routedeck.bridges.mcp.plugin_arguments import (
     scope_for,
 )
 from routedeck.bridges.mcp.tool import Arguments, Tools, unsupported
+from routedeck.core.base.structs import replace
 from routedeck.core.model.permissions import READING_TOOLS
 from routedeck.core.model.requests import Delegate, StartReview
-from routedeck.core.model.tasks import ROLE_ALIASES
+from routedeck.core.model.tasks import ROLE_ALIASES, choose_pool
 from routedeck.core.model.usage import OnLimit
 from routedeck.core.rules.prompts import with_verdict
 from routedeck.core.views.rows import RaceRow, ReviewRow, RunRow
@@ -61,7 +62,7 @@ def orchestrator_delegate(call: ToolCall, given: DelegateArguments) -> Json:
         spread=given.spread,
         failover=given.failover,
         on_limit=given.on_limit,
-        avoid_provider=given.avoid_provider,
+        avoid_provider=given.avoid_provider or _reviewed_provider(call, given.task),
         **(given.task or PluginTask()).fields(),
         **objective_fields(given.objective),
     )
@@ -94,17 +95,25 @@ def orchestrator_delegate_read(call: ToolCall, given: ReadArguments) -> Json:
     return result
 
 
+def _reviewed_provider(call: ToolCall, task: PluginTask | None) -> str | None:
+    """For a review that names no subject: the provider that leads its pool, as in the plugin."""
+    if not (task and task.role and ROLE_ALIASES.get(task.role, task.role) == "review"):
+        return None
+    pool = choose_pool(replace(task.fields()["task"], role="review")).pool
+    members = [route for route in call.catalog.routes.values() if pool in route.pools]
+    return min(members, key=lambda route: route.pools[pool]).provider if members else None
+
+
 def _review_once(call: ToolCall, given: DelegateArguments, subject: str) -> Json:
     role = given.task and given.task.role
     if role and ROLE_ALIASES.get(role, role) != "review":
         raise unsupported("reviews", "it takes the role review; orchestrator_iterate also revises")
     unsupported_given = {
         "allowed_tools": {*(given.allowed_tools or READING_TOOLS)} != {*READING_TOOLS},
-        "max_rounds": given.max_rounds not in (None, 1),
         "expect_verdict": given.expect_verdict is False,
         **{
             name: getattr(given, name)
-            for name in ("max_tokens", "spread", "failover", "on_limit", "avoid_provider")
+            for name in ("spread", "failover", "on_limit", "avoid_provider")
         },
     }
     for name in filter(unsupported_given.get, unsupported_given):
@@ -114,6 +123,8 @@ def _review_once(call: ToolCall, given: DelegateArguments, subject: str) -> Json
         id=given.run_id,
         subject=subject,
         cycles=1,
+        max_rounds=3 if given.max_rounds is None else given.max_rounds,
+        max_tokens=given.max_tokens,
         to_reviewer=given.prompt,
         **objective_fields(given.objective),
     )

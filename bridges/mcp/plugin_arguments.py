@@ -10,7 +10,7 @@ from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.tool import Arguments, unsupported
 from routedeck.core.model.permissions import READING_TOOLS, Permission, lowest, tools_for
 from routedeck.core.model.records import Scope
-from routedeck.core.model.tasks import Complexity, DataClass, Pool, Risk, Task
+from routedeck.core.model.tasks import Capability, Complexity, DataClass, Pool, Risk, Task
 from routedeck.core.roles.plugin_format import tool_named
 
 Count = Annotated[int, Meta(ge=1, le=10**15)]
@@ -35,14 +35,16 @@ class PluginTask(Arguments, frozen=True, kw_only=True, rename="camel"):
 
     def fields(self, *, has_tools: bool = True) -> Json:
         """The fields of a request for new work."""
-        implied = ("text", "tools") if has_tools else ("text",)
+        named: list[Capability] = (
+            ["tools"] if "tools" in self.capabilities and not has_tools else []
+        )
         task = Task(
             risk=self.risk,
             complexity=self.complexity,
             escalate=self.escalate,
             pool=self.pool,
             data_class=self.data_class,
-            capabilities=probes_for(self.capabilities, implied),
+            capabilities=(*named, *probes_for(self.capabilities)),
         )
         return {"task": task, "role": self.role, "intent": self.label}
 
@@ -62,9 +64,8 @@ def label(text: str) -> str | None:
     return text[:_MAX_LABEL] or None
 
 
-def probes_for(
-    capabilities: Collection[str], implied: Collection[str] = ("text", "tools")
-) -> tuple[Literal["image", "structured-output"], ...]:
+def probes_for(capabilities: Collection[str]) -> tuple[Literal["image", "structured-output"], ...]:
+    implied = ("text", "tools")
     probed: tuple[Literal["image", "structured-output"], ...] = ("image", "structured-output")
     if others := sorted({*capabilities} - {*implied, *probed}):
         why = f"this takes {', '.join((*implied, *probed))}, and not {others[0][:40]}"

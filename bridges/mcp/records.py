@@ -25,7 +25,8 @@ class ListArguments(Arguments, frozen=True, kw_only=True):
 
 
 class CancelArguments(Arguments, frozen=True, kw_only=True):
-    id: str
+    run_id: str | None = None
+    id: str | None = None
 
 
 class LandArguments(Arguments, frozen=True, kw_only=True):
@@ -69,10 +70,13 @@ def orchestrator_list(call: ToolCall, given: ListArguments) -> Json:
 @tools.add()
 def orchestrator_cancel(call: ToolCall, given: CancelArguments) -> Json:
     """Stop a run, review, batch or race that this connection started."""
-    if not call.accepted(given.id):
-        raise Refusal("STILL_STARTING", f"{given.id} waits for a probe.", "Cancel it again.")
-    call.request(Cancel(id=given.id))
-    return {"id": given.id, "status": call.find(given.id, object).status}
+    names = {given.run_id, given.id} - {None}
+    if len(names) != 1 or not (name := names.pop()):
+        raise BadInput("SPECIFY_EXACTLY_ONE_TARGET", "Give one of run_id and id.")
+    if not call.accepted(name):
+        raise Refusal("STILL_STARTING", f"{name} waits for a probe.", "Cancel it again.")
+    call.request(Cancel(id=name))
+    return {"run_id" if given.run_id else "id": name, "status": call.find(name, object).status}
 
 
 @tools.add()

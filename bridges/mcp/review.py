@@ -6,7 +6,7 @@ from msgspec import to_builtins
 
 from routedeck.bridges.mcp.call import ToolCall
 from routedeck.bridges.mcp.connection import Json
-from routedeck.bridges.mcp.plugin_arguments import Objective, PluginTask, objective_fields
+from routedeck.bridges.mcp.plugin_arguments import Count, Objective, PluginTask, objective_fields
 from routedeck.bridges.mcp.results import next_read, page_of_items, starting, verdict_of
 from routedeck.bridges.mcp.tool import Arguments, Tools, unsupported
 from routedeck.core.model.permissions import tools_for
@@ -38,11 +38,12 @@ class IterateArguments(Arguments, frozen=True, kw_only=True):
     max_cycles: int = DEFAULT_CYCLES
     compact: bool = False
     allowed_tools: tuple[str, ...] | None = None
+    max_tokens: Count | None = None
     panel: tuple[str, ...] = ()
     allow_masked: bool = False
 
 
-@tools.add(refused={"max_tokens": "a revision keeps its author's limit, and a reviewer has none"})
+@tools.add()
 def orchestrator_iterate(call: ToolCall, given: IterateArguments) -> Json:
     """Have another provider review the finished run `reviews`, and its author revise it, until it
     is verified or the cycles run out. `run_id` names the loop. `panel` is the reviewers' routes."""
@@ -58,6 +59,7 @@ def orchestrator_iterate(call: ToolCall, given: IterateArguments) -> Json:
         subject=given.reviews,
         cycles=given.max_cycles,
         compact=given.compact,
+        max_tokens=given.max_tokens,
         panel=given.panel,
         allow_masked=given.allow_masked,
         to_reviewer=given.review_prompt,

@@ -65,7 +65,7 @@ class Engine:
             self.journal, self._sessions, self._approvals, self.tracker, self._prober
         )
         self._dispatcher = Dispatcher(home, self.journal, self._prober, self._runs)
-        self._home = home
+        self._home, self._dependencies = home, dependencies
         self._config_stamp: object = None
         self._cut_waits: list[str] = []
         self._services = JobServices(
@@ -179,6 +179,9 @@ class Engine:
                 return _accepted(await self._dispatcher.resume(request, caller))
             case requests.StartReview():
                 return {"id": self._reviews.of_run(request, caller).id}
+            case requests.ReviewExternal():
+                read = self._dependencies.read_answer
+                return {"id": (await self._reviews.of_external(request, read, caller)).id}
             case requests.ReviewChanges():
                 review, reused = await self._reviews.of_changes(request, caller)
                 return {"id": review.id, "reused": reused}

@@ -146,7 +146,7 @@ class _Survey:
                 run.id
                 for run in self._family(work.subject)
                 if (run.review == work.id and run.kind != "revise")
-                or (run.id == work.subject and run.kind == "changes")
+                or (run.id == work.subject and run.kind in ("changes", "imported"))
             ]
         kin = [
             run.id

@@ -22,7 +22,7 @@ from routedeck.core.model.verdicts import Check, Verdict
 from routedeck.core.text.free_text import Free
 from routedeck.core.text.masks import has_mask
 
-RunKind = Literal["delegate", "ask", "review", "revise", "compact", "changes", "merged"]
+RunKind = Literal["delegate", "ask", "review", "revise", "compact", "changes", "merged", "imported"]
 QuestionKind = Literal["clarification", "reconcile", "gate", "retry", "land", "limit", "trial"]
 Decision = Literal["kept", "undone"]
 ApprovalState = Literal[
@@ -539,6 +539,8 @@ class Review(Record, frozen=True, kw_only=True):
     """The earlier review whose findings it takes over."""
     probe: bool = True
     compact: bool = False
+    max_rounds: int = 1
+    max_tokens: int | None = None
     budget: Budget = Budget()
     fingerprint: str | None = None
     """Of a review of commits: the same for the same commits and terms."""

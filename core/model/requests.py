@@ -92,6 +92,10 @@ class ReviewTerms(Request, frozen=True, kw_only=True, tag="ReviewTerms"):
     """Leave out the run's and the project's checks."""
     require_independent: bool = False
     compact: bool = False
+    max_rounds: Annotated[int, Meta(ge=1, le=8)] = 1
+    """How many replies a reviewer may take, if each meets its token limit."""
+    max_tokens: Annotated[int, Meta(ge=1)] | None = None
+    """For each reply of a reviewer or a reviser."""
     budget: Budget = Budget()
     probe: bool = True
 
@@ -100,6 +104,14 @@ class StartReview(ReviewTerms, frozen=True, kw_only=True, tag="StartReview"):
     subject: str
     allow_masked: bool = False
     """Where the original of earlier text is gone, a model may get its masked form."""
+
+
+class ReviewExternal(ReviewTerms, frozen=True, kw_only=True, tag="ReviewExternal"):
+    """Review the answer of a harness child. It gets one cycle, since no route can revise it."""
+
+    subject: str
+    """The key of its row."""
+    data_class: DataClass = "public"
 
 
 class NewRun(Request, frozen=True, kw_only=True):
@@ -416,6 +428,7 @@ NewWork = (
     | Attach
     | Resume
     | StartReview
+    | ReviewExternal
     | ReviewChanges
     | FixFindings
     | Clarify

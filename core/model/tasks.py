@@ -8,7 +8,8 @@ Role = Literal["standard", "deep", "review", "vision", "domain"]
 Risk = Literal["low", "medium", "high", "critical"]
 Complexity = Literal["routine", "moderate", "complex"]
 Pool = Literal["economy", "balanced", "advanced", "long-horizon"]
-Capability = Literal["image", "structured-output"]
+Capability = Literal["tools", "image", "structured-output"]
+"""A task with tools needs "tools" without naming it."""
 FurtherProbe = Literal["readonly", "image", "structured-output"]
 DataClass = Literal["public", "internal", "confidential", "restricted"]
 

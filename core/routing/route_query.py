@@ -64,7 +64,7 @@ class RouteQuery:
         self.scope = scope
         self.requirements = Requirements(
             task=replace(task, data_class=strictest(task.data_class, floor)),
-            tools=scope.has_tools,
+            tools=scope.has_tools or "tools" in task.capabilities,
             permission=scope.permission,
             options=options,
             budget=(budget or Budget()).or_else(budgets.run).or_else(budgets.day),
@@ -149,9 +149,12 @@ class RouteQuery:
         seed: str | None = None,
         author: tuple[Route, str | None] | None = None,
         on_limit: OnLimit | None = None,
+        max_tokens: int | None = None,
     ) -> "RouteQuery":
         """Return the query for a reviewer: read-only, with the author's folder and data class."""
-        reading = Scope(cwd=scope.cwd, tools=None if scope.has_tools else frozenset())
+        reading = Scope(
+            cwd=scope.cwd, tools=None if scope.has_tools else frozenset(), max_tokens=max_tokens
+        )
         return cls(
             catalog,
             Task(role="review", data_class=task.data_class),
@@ -175,6 +178,7 @@ class RouteQuery:
         *,
         require_independent: bool = False,
         budget: Budget | None = None,
+        max_tokens: int | None = None,
     ) -> "RouteQuery":
         return cls.of_review(
             catalog,
@@ -183,6 +187,7 @@ class RouteQuery:
             pin,
             authors_of(journal, subject),
             on_limit=subject.on_limit,
+            max_tokens=max_tokens,
             require_independent=require_independent,
             budget=budget,
             # One seed keeps one reviewer for all cycles, and for all attempts of a race.

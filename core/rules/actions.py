@@ -149,6 +149,9 @@ def _not_started(run: Run) -> Refusal | None:
 
 
 def _closed(run: Run) -> Refusal | None:
+    if run.kind == "imported":
+        message = f"{run.id} is a copy of an answer from the harness, and has no author here."
+        return Refusal("RUN_IS_CLOSED", message, "Continue it in the harness, and review it again.")
     if run.kind in ("review", "compact", "changes") or run.batch:
         message = f"{run.id} takes no follow-up, because its result must stay as it was recorded."
         return Refusal("RUN_IS_CLOSED", message, "Start a new run, or review again.")

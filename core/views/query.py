@@ -5,6 +5,7 @@ Each `admits_*` method is the only definition of its term: every source calls it
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ _SEARCHED = ["id", "owner", "kind", "state", "status", "stop", "subject"]
 _SEARCHED += ["route", "provider", "model", "cwd", "pattern"]
 # An input method may type the colon at full width.
 _SAID = re.compile(r'(?:^|\s)said[:：]\s*(?:"([^"]*)"?|(.*))', re.IGNORECASE | re.DOTALL)
-_TERM = re.compile(r"(state|source|project|host)[:：](.*)", re.IGNORECASE)
+_TERM = re.compile(r"(state|role|source|project|host)[:：](.*)", re.IGNORECASE)
 _WORD = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
 
 
@@ -42,12 +43,13 @@ class Query(NamedTuple):
     data_class: str | None = None
     in_text: bool = True
     """False if free text is hidden. It must not match then, or the filter would reveal it."""
+    roles: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, text: str) -> "Query":
         said, terms = _SAID.search(text), _SAID.sub(" ", text, count=1)
         words: list[str] = []
-        values: dict[str, list[str]] = {"state": [], "source": [], "project": [], "host": []}
+        values: defaultdict[str, list[str]] = defaultdict(list)
         for word in (found.replace('"', "") for found in _WORD.findall(terms)):
             if term := _TERM.fullmatch(word):
                 field = term[1].casefold()
@@ -61,6 +63,7 @@ class Query(NamedTuple):
         return cls(
             words=_folded(words),
             states=_folded(values["state"]),
+            roles=_folded(values["role"]),
             sources=_folded(values["source"]),
             projects=cls.expanded(values["project"]),
             hosts=_folded(values["host"]),
@@ -77,7 +80,7 @@ class Query(NamedTuple):
             raise Refusal("METADATA_ONLY", "This monitor does not search prompts and answers.")
         if self.file and not self.in_text:
             raise Refusal("METADATA_ONLY", "This monitor does not tell which files a run touched.")
-        if len(self.words + self.states + self.projects) > _MAX_TERMS:
+        if len(self.words + self.states + self.roles + self.projects) > _MAX_TERMS:
             raise Refusal("INVALID_INPUT", f"A filter takes up to {_MAX_TERMS} terms.")
 
     @property
@@ -88,7 +91,7 @@ class Query(NamedTuple):
     @property
     def selects_runs(self) -> bool:
         """Whether it has terms about runs. Other rows match through their runs."""
-        return bool(self.projects or self.said) or self.audits
+        return bool(self.projects or self.roles or self.said) or self.audits
 
     @property
     def audits(self) -> bool:
@@ -122,6 +125,9 @@ class Query(NamedTuple):
         return not self.states or any(
             name.casefold().startswith(self.states) for name in filter(None, names)
         )
+
+    def admits_role(self, role: str | None) -> bool:
+        return not self.roles or (role or "").casefold().startswith(self.roles)
 
     def admits_folder(self, cwd: str | None) -> bool:
         """Match `folder` as an ancestor, and any of `projects` as a part of the path."""

@@ -430,3 +430,5 @@ class TranscriptEntry(Struct, frozen=True):
     kind: EntryKind
     text: str
     at: int | None = None
+    call: str | None = None
+    """The id that ties a tool call to its result, where the source has one."""

@@ -72,7 +72,7 @@ class SnapshotSource:
     def summary(self) -> Summary:
         # Unfinished trees sort first, so the rest need not be read.
         unfinished = takewhile(lambda row: row.place < FINISHED, self.snapshot.runs)
-        return Summary(Counter(row.status for row in unfinished))
+        return Summary(Counter(row.status for row in unfinished if row.kind != "batch"))
 
     def events(self, since: int) -> Sequence[Event]:
         from routedeck.core.views.events.decide import events_of

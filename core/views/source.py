@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from routedeck.core.model.events import Event
+from routedeck.core.model.external import ExternalAnswer
 from routedeck.core.model.status import Status
+from routedeck.core.model.usage import Usage
 from routedeck.core.views.listing import Listing
 from routedeck.core.views.query import Query
 from routedeck.core.views.rows import (
@@ -77,6 +79,15 @@ class Summary:
     needs_you: int = 0
     cost_usd: float = 0
     unpriced: int = 0
+
+
+class Expense(NamedTuple):
+    """Tokens that another program spent. One that is not `complete` stands for a whole run."""
+
+    route: str
+    folder: str
+    at: int
+    usage: Usage
 
 
 class Filter(Protocol):
@@ -158,7 +169,15 @@ class ExternalSource(Source, Protocol):
         """Read what these paths touch, or look at everything. True if the snapshot changed."""
 
     def read_to_end(self, cache: Path | None) -> None:
-        """Read everything, in place of the first refresh. `cache` may be deleted at any time."""
+        """Read every row, in place of the first refresh. `cache` may be deleted at any time."""
+
+    def read_tokens(self, rows: Iterable[Row] | None = None) -> None:
+        """Read what `read_to_end` leaves out of these runs, or of all: tokens and folders."""
+
+    def expenses(self) -> Iterable[Expense]: ...
+
+    def answer(self, row: RunRow) -> ExternalAnswer:
+        """Return a finished run's task and answer, not masked. Refuses a run without any."""
 
     def folders(self) -> list[Path]:
         """Return the folders to watch recursively."""

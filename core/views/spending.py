@@ -15,7 +15,7 @@ from msgspec import Raw, Struct
 from routedeck.core.journal.reader import JournalDamaged, JournalReader
 from routedeck.core.model.usage import Usage
 from routedeck.core.views.lookups import first_event_since
-from routedeck.core.views.rows import RunRow
+from routedeck.core.views.source import Expense
 
 _Key = TypeVar("_Key", bound=Hashable)
 _RECORDS = "SELECT kind, id, CAST(facts AS BLOB), instr(contents, '\"output\"') FROM records WHERE "
@@ -159,14 +159,11 @@ def journal_spending(journal: JournalReader, starts: Sequence[int]) -> list[Shar
     return sums.shares()
 
 
-def rows_spending(runs: Iterable[tuple[RunRow, str]], starts: Sequence[int]) -> list[Share]:
-    """Count runs, each with its folder. A row has only a total, which counts at its last sign."""
+def external_spending(expenses: Iterable[Expense], starts: Sequence[int]) -> list[Share]:
     sums = _Sums()
-    for row, folder in runs:
-        at = row.finished_at or row.heard_at or row.created_at or 0
-        if row.usage and at >= starts[0]:
-            route = f"{row.source}:{row.route or row.model or row.backend or 'unknown'}"
+    for route, folder, at, usage in expenses:
+        if at >= starts[0]:
             spent = sums[route, folder or None, None, bisect_right(starts, at) - 1]
-            spent.add_usage(row.usage)
-            spent.unreported_runs += not row.usage.complete
+            spent.add_usage(usage)
+            spent.unreported_runs += not usage.complete
     return sums.shares()

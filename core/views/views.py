@@ -207,7 +207,8 @@ class Views:
         return [self._shown(row) for source in self.sources.values() for row in source.requests()]
 
     def batches(self) -> list[BatchRow]:
-        return [self._shown(row) for source in self.sources.values() for row in source.batches()]
+        rows = (self._shown(row) for source in self.sources.values() for row in source.batches())
+        return sorted(rows, key=lambda row: -row.created_at)
 
     def trials(self) -> list[TrialRow]:
         return list(map(self._shown, self.local.trials("1 ORDER BY rowid DESC")))

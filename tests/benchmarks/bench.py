@@ -75,7 +75,8 @@ class Bench(contextlib.ExitStack):
     @cached_property
     def many_assignments(self):
         sandbox = self.sandbox()
-        many_assignments(state_root(sandbox), owners=40, each=self.assignments // 40)
+        root = state_root(sandbox)
+        many_assignments(root, owners=40, each=self.assignments // 40, logs_in=root.parent)
         return sandbox
 
     @contextlib.contextmanager

@@ -17,6 +17,7 @@ from routedeck.core.text.terminal_safe import terminal_safe
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.commands.support import options as opt
 from routedeck.tui.commands.support.command import Commands, operator
+from routedeck.tui.commands.support.lookup import refuse_harness_ids
 from routedeck.tui.commands.support.several import for_each
 from routedeck.tui.services.context import OperatorContext
 from routedeck.tui.terminal import output, progress
@@ -225,7 +226,8 @@ def _dispose_each(
     def dispose(run: str) -> None:
         _dispose(context, requests.Dispose(id=run, how=how, force=force), as_json)
 
-    return for_each(context, runs, dispose, as_json=as_json)
+    refuse_harness_ids(context, *runs)
+    return for_each(runs, dispose, as_json=as_json)
 
 
 def _dispose(context: OperatorContext, request: requests.Dispose, as_json: bool) -> None:

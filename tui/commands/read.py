@@ -51,7 +51,7 @@ Filter = Annotated[
         "--filter",
         metavar="WORDS",
         parser=utf8,
-        help="Words, state:, source:, project: and said: terms.",
+        help="Words, state:, source:, role:, project: and said: terms.",
     ),
 ]
 
@@ -62,7 +62,7 @@ def routes(ctx: Context, words: Filter = "", as_json: Json = False) -> None:
     monitor(ctx).load_routes()
     if not as_json:
         return _list(monitor(ctx), "routes", Query.of(words), everything=True, as_json=False)
-    views = with_harness(monitor(ctx))
+    views = with_harness(monitor(ctx), tokens=False)
     listing = views.listing("routes", words)
     rows = listing.rows(0, len(listing))
     return _print_array([[views.whole(row) if row.source == "local" else row for row in rows]])
@@ -95,7 +95,7 @@ def reviews(ctx: Context, words: Filter = "", as_json: Json = False) -> None:
 @commands.add("routedeck batches")
 def batches(ctx: Context, as_json: Json = False) -> None:
     """List batches, newest first."""
-    rows = monitor(ctx).views.batches()
+    rows = with_harness(monitor(ctx), tokens=False).batches()
     if as_json:
         return output.print_json(rows)
     if not rows:
@@ -233,7 +233,10 @@ def _list(
     everything: bool,
     as_json: bool,
 ) -> None:
-    views = with_harness(context)
+    views = with_harness(context, tokens=query.narrows or (everything and kind == "runs"))
+    if kind == "runs" and not query.narrows:
+        harness = views.external["harness"]
+        harness.read_tokens(harness.snapshot.runs[:_LATEST])
     # Read in one transaction, or rows could move between windows.
     with views.consistent():
         with progress.showing(lambda: f"Searching the {kind}"):

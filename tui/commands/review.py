@@ -6,14 +6,17 @@ from typing import Annotated, Any
 from typer import Context, Option
 
 from routedeck.core.base.errors import BadInput
+from routedeck.core.base.fixes import Fix
 from routedeck.core.config.project_file import checkout_top
 from routedeck.core.model import requests
 from routedeck.core.model.tasks import DataClass
 from routedeck.core.model.usage import Budget
 from routedeck.core.rules.gate import Threshold
+from routedeck.core.views.rows import Row, RunRow
 from routedeck.tui.commands.support import options as opt
 from routedeck.tui.commands.support.command import Command, Commands, operator
 from routedeck.tui.commands.support.follow import start
+from routedeck.tui.commands.support.lookup import harness_row
 from routedeck.tui.services.context import absolute
 
 commands = Commands("Reviews and changes")
@@ -41,7 +44,10 @@ def review(
     check_options: opt.CheckOptions,
     reviewer: opt.ReviewerOptions,
     run: Annotated[
-        str | None, opt.id_argument("[RUN]", "The run to review, or the BASE of --branch.", "run")
+        str | None,
+        opt.id_argument(
+            "[RUN]", "The run to review, or the BASE of --branch.", "run", harness=True
+        ),
     ] = None,
     working_tree: Annotated[
         bool, Option("--working-tree", help="Review your uncommitted changes.")
@@ -56,7 +62,9 @@ def review(
     author: Annotated[
         str | None, Option(metavar="PROVIDER", help="Whose model wrote your changes.")
     ] = None,
-    data_class: Annotated[DataClass | None, Option(help="The class of your changes.")] = None,
+    data_class: Annotated[
+        DataClass | None, Option(help="Of your changes, or of the harness's work.")
+    ] = None,
     fail_on: Annotated[
         Threshold | None,
         Option(
@@ -64,6 +72,7 @@ def review(
             help="Exit 1 only for a failed check, no verdict, or an open finding this severe.",
         ),
     ] = None,
+    owner: opt.Owner = None,
     review_id: opt.NewId = None,
     budget_usd: opt.BudgetUsd = None,
     budget_tokens: opt.BudgetTokens = None,
@@ -73,7 +82,7 @@ def review(
     """Have another provider review a run, or your own changes.
 
     A run's author revises until the reviewer declares it verified or the cycles run out. Your own
-    changes get one cycle. The routing options choose the reviewer.
+    changes and the harness's work get one cycle. The routing options choose the reviewer.
     """
     run, base = (None, run or "") if branch else (run, None)
     if sum(map(bool, (run, working_tree, staged, branch, commits))) != 1:
@@ -82,7 +91,11 @@ def review(
     if fail_on and start_options.background:
         message = "--fail-on needs the review's result."
         raise BadInput("INVALID_INPUT", message, "Leave out --background.")
-    if run and (author or data_class):
+    if owner and not run:
+        raise BadInput("INVALID_INPUT", "--owner is for a run of the harness.", "Leave it out.")
+    if external := harness_row(operator(ctx), run, owner) if run else None:
+        _check_external(external, author, review_options.cycles)
+    elif run and (author or data_class):
         message = "A run has its author and its data class on record."
         raise BadInput("INVALID_INPUT", message, "Leave out --author and --data-class.")
     if not run and review_options.cycles not in (None, 1):
@@ -96,6 +109,11 @@ def review(
         | reviewer.fields()
         | {"id": review_id, "budget": budget}
     )
+    if external:
+        copy = requests.ReviewExternal(
+            subject=external.key, data_class=data_class or "public", **terms
+        )
+        return start(operator(ctx), copy, start_options, as_json, fail_on)
     if run:
         of_run = requests.StartReview(subject=run, allow_masked=allow_masked, **terms)
         return start(operator(ctx), of_run, start_options, as_json, fail_on)
@@ -113,3 +131,15 @@ def review(
         terms=requests.ReviewTerms(**terms),
     )
     return start(operator(ctx), request, start_options, as_json, fail_on)
+
+
+def _check_external(row: Row, author: str | None, cycles: int | None) -> None:
+    if not isinstance(row, RunRow):
+        raise BadInput("NOT_A_RUN", f'"{row.id}" is not a run.', Fix("show", row.id))
+    if author:
+        raise BadInput(
+            "INVALID_INPUT", "The harness has its author on record.", "Leave out --author."
+        )
+    if cycles not in (None, 1):
+        message = "The harness's work gets one cycle, since no route can revise it."
+        raise BadInput("INVALID_INPUT", message, "Leave out --cycles.")

@@ -17,7 +17,7 @@ from routedeck.tui.commands.support import options as opt
 from routedeck.tui.commands.support.command import Commands, operator
 from routedeck.tui.commands.support.completion import WORK
 from routedeck.tui.commands.support.follow import start, wait_and_report
-from routedeck.tui.commands.support.lookup import refuse_harness_ids
+from routedeck.tui.commands.support.lookup import harness_row, refuse_harness_ids
 from routedeck.tui.commands.support.several import for_each
 from routedeck.tui.terminal import output, progress
 
@@ -220,11 +220,12 @@ def attach(ctx: Context, run: opt.RunId) -> int:
 @commands.add("routedeck wait rounding", "routedeck wait rounding --timeout 60 --json")
 def wait(
     ctx: Context,
-    names: Annotated[list[str], opt.id_argument("ID...", _ANY_WORK, *WORK)],
+    names: Annotated[list[str], opt.id_argument("ID...", _ANY_WORK, *WORK, harness=True)],
     timeout: Annotated[
         float | None,
         Option(min=0, callback=opt.reject_nan, metavar="SECONDS", help="The longest time to wait."),
     ] = None,
+    owner: opt.Owner = None,
     as_json: opt.Json = False,
 ) -> int:
     """Wait for work to end, and print its result.
@@ -237,9 +238,13 @@ def wait(
         left = timeout and max(timeout - (time.monotonic() - began), 0)
         if names[1:] and not as_json:
             print(terminal_safe(f"## {name}"), flush=True)
+        if row := harness_row(context, name, owner):
+            from routedeck.tui.commands.support.harness_wait import wait_for_harness
+
+            return wait_for_harness(context, row, timeout=left, as_json=as_json)
         return wait_and_report(context, {"id": name}, as_json=as_json, timeout=left, ours=False)
 
-    return for_each(context, names, wait_for, as_json=as_json)
+    return for_each(names, wait_for, as_json=as_json)
 
 
 @commands.add("routedeck cancel rounding")

@@ -19,6 +19,8 @@ def is_open_to(action: str, row: Row | None, views: Views, catalog: RouteCatalog
             return views.engine_alive()
         case "export":
             return isinstance(row, RunRow | ReviewRow)
+        case "review" if isinstance(row, RunRow) and row.source != "local":
+            return row.kind != "batch" and row.status in ("done", "partial")
     if row is None or row.source != "local":
         return False
     match action:

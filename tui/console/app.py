@@ -252,7 +252,7 @@ class Console(TypeAheadApp):
     def decline(self, action: keys.Action) -> None:
         from_harness = self.selected and self.selected.source == "harness"
         view_only = from_harness and action in keys.ABOUT_A_ROW
-        only_shown = "This was started in DeepSeek Harness, so routedeck can only show it."
+        only_shown = "This was started in DeepSeek Harness, so routedeck cannot change it."
         self.notify_info(only_shown if view_only else action.needs)
 
     def take_key(self, event: events.Key) -> bool:

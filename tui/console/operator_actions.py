@@ -34,7 +34,11 @@ class OperatorActions:
         self._open(DelegateDialog(self._console))
 
     def review(self) -> None:
-        self._open(start_work.ReviewDialog(self._console, self._row(RunRow)))
+        row = self._row(RunRow)
+        dialog = (
+            start_work.ReviewDialog if row.source == "local" else start_work.ReviewHarnessDialog
+        )
+        self._open(dialog(self._console, row))
 
     def review_changes(self) -> None:
         self._open(start_work.ReviewChangesDialog(self._console))

@@ -198,6 +198,7 @@ def _run(row: RunRow, detail: Detail, brief: bool) -> _Lines:
     yield from fields.batch_items(detail.facts.get("items"), detail.texts.get("results"))
     names = dict.fromkeys([row.route, row.provider, row.model, row.effort, served])
     yield from field("route", listed(*names))
+    yield from field("role", row.role != "standard" and row.role)
     yield from field("begun by", ", ".join(row.earlier_routes))
     yield from field("race", row.race)
     yield from field("sent by", row.via)

@@ -153,7 +153,7 @@ def activity(row: RunRow, now: int = 0) -> Line:
         status = [Span("checking", tone)]
     elif row.status == "working" and row.reason == SETTING_UP:
         status = [Span("setting up", tone)]
-    elif row.reason and row.status in ("failed", "partial", "unknown", "waiting"):
+    elif row.reason and row.status in ("failed", "partial", "unknown", "waiting", "crashed"):
         status = [Span(row.status, tone), span(f" {glyphs.words(row.reason)}", "dim")]
     else:
         status = [Span(row.status, tone)]
@@ -248,6 +248,11 @@ def _stages(row: WorkflowRow, _now: int) -> Line:
     return [Span(filled, "ok"), Span(f"{rest} {done}/{len(due)}", "dim")]
 
 
+def notable_role(row: RunRow) -> str | None:
+    """Return the role, unless it is the default or is what the run's kind says already."""
+    return None if row.role in ("standard", row.kind) else row.role
+
+
 def _named(name: Callable[[Any], str | None]) -> Callable[[Any, int], Line]:
     return lambda row, _now: [readiness.row_mark(row), blank(1), span(name(row))]
 
@@ -304,6 +309,7 @@ COLUMNS: dict[Kind, tuple[Column, ...]] = {
             max_width=20,
             drop_order=1,
         ),
+        Column("ROLE", _dim(notable_role), max_width=16, drop_order=4),
         Column("STATUS", activity, min_width=14, fills=True, steady=True, shorten=_results_first),
         Column("TOKENS", _dim(lambda row: formats.tokens(row.usage)), fixed=5, drop_order=2),
         Column("COST", _dim(lambda row: formats.cost(row.usage)), fixed=6, drop_order=3),

@@ -99,6 +99,8 @@ class TranscriptBlocks:
         self._splitter: MarkdownSplitter | None = None
         self._calls: list[ToolCallBlock] = []
         """The calls since the last result or text. Notes may come between them."""
+        self._unanswered: dict[str | None, ToolCallBlock] = {}
+        """By their ids, where they have any."""
 
     @property
     def blocks(self) -> list[Block]:
@@ -135,7 +137,11 @@ class TranscriptBlocks:
         while self._size > characters and count < len(self._finished) - 1:
             self._size -= _weight(self._finished[count])
             count += 1
+        dropped = self._finished[:count]
         del self._finished[:count]
+        self._unanswered = {
+            at: call for at, call in self._unanswered.items() if call not in dropped
+        }
         return count
 
     def _whole(self, entry: TranscriptEntry) -> list[Block]:
@@ -143,14 +149,19 @@ class TranscriptBlocks:
             return [*([GAP] if self._kind else []), Prompt(entry.text)]
         if entry.kind == "tool":
             self._calls.append(ToolCallBlock(entry.text, self._folder))
+            if entry.call:
+                self._unanswered[entry.call] = self._calls[-1]
             return [self._calls[-1]]
         if entry.kind == "note":
             return [*whole(TranscriptEntry("note", entry.text[:4000]))]
-        # After several calls at once, nothing says which of them a result belongs to.
-        if len(self._calls) == 1 and self._calls[0] in self._finished[-_MAX_NOTES:]:
-            self._size -= _weight(self._calls[0])
-            self._calls[0].set_result(entry)
-            self._size += _weight(self._calls[0])
+        call = self._unanswered.pop(entry.call, None)
+        # After several calls at once, only an id says which of them a result belongs to.
+        if not entry.call and len(self._calls) == 1:
+            call = self._calls[0] if self._calls[0] in self._finished[-_MAX_NOTES:] else None
+        if call:
+            self._size -= _weight(call)
+            call.set_result(entry)
+            self._size += _weight(call)
             return []
         (alone := ToolCallBlock("")).set_result(entry)
         return [alone]

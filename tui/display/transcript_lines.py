@@ -19,6 +19,9 @@ class TranscriptText:
         self._kind: EntryKind | None = None
         # The streamed line that has not ended, kept raw: an escape sequence may be split in it.
         self._open = ""
+        self._unanswered: dict[str | None, TranscriptEntry] = {}
+        """Tool calls by their ids, where they have any."""
+        self._last: TranscriptEntry | None = None
 
     @property
     def open_line(self) -> list[Paragraph]:
@@ -39,7 +42,12 @@ class TranscriptText:
                 finished += self._streamed(lines) if newline else []
                 finished += self.finish() if len(self._open) > _MAX_LINE else []
             else:
+                if entry.kind == "tool" and entry.call:
+                    self._unanswered[entry.call] = entry
+                elif (call := self._unanswered.pop(entry.call, None)) and call is not self._last:
+                    finished += whole(call)  # Printed lines cannot move, so repeat the call.
                 finished += whole(entry)
+            self._last = entry
         return finished
 
     def finish(self) -> list[Paragraph]:

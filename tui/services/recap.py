@@ -2,7 +2,7 @@
 
 from routedeck.core.model.events import Event
 from routedeck.core.views.hosts.calls import on_its_host
-from routedeck.core.views.spending import Spent, journal_spending, rows_spending, total
+from routedeck.core.views.spending import Spent, external_spending, journal_spending, total
 from routedeck.tui.services.context import ReadOnlyContext
 
 
@@ -15,7 +15,7 @@ def happened(context: ReadOnlyContext, since: int, only: str | None) -> tuple[li
     shares = journal_spending(views.local.journal, [since]) if ours else []
     events = views.events(since) if ours else []
     for source in views.external.values():
-        shares += rows_spending(((row, "") for row in source.snapshot.runs), [since])
+        shares += external_spending(source.expenses(), [since])
         events += () if ours else source.events(since) or ()
     # Of work that was reviewed or continued several times, only the latest result matters.
     latest = {

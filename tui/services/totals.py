@@ -7,7 +7,7 @@ from routedeck.core.config.load import read_config
 from routedeck.core.journal.verify import Verified, verify_journal
 from routedeck.core.routing.scores import Score, scores_in
 from routedeck.core.views.hosts.calls import on_its_host
-from routedeck.core.views.spending import Share, journal_spending, rows_spending
+from routedeck.core.views.spending import Share, external_spending, journal_spending
 from routedeck.core.views.usage_report import Grouping, UsageReport, starts_for, usage_report
 from routedeck.tui.services.context import ReadOnlyContext, absolute
 
@@ -24,10 +24,10 @@ def spending(context: ReadOnlyContext, starts: list[int], *, load: bool = False)
     if load:
         sources = [context.harness(context.harness_places())]
         sources[0].read_to_end(context.cache_folder())
+        sources[0].read_tokens()
     shares = journal_spending(context.open_journal(), starts)
-    for snapshot in (source.snapshot for source in sources):
-        folders = snapshot.folders()
-        shares += rows_spending(((row, folders[row.key]) for row in snapshot.runs), starts)
+    for source in sources:
+        shares += external_spending(source.expenses(), starts)
     return shares
 
 

@@ -35,6 +35,7 @@ _CHOICES = (
 )
 _BATCHES = (
     Column("  BATCH", lambda row, _: [glyphs.STATUS[row.status], span(f" {row.id}")]),
+    Column("SOURCE", lambda row, _: [span(row.source != "local" and row.source, "info")]),
     Column("STATUS", lambda row, _: [span(row.status, glyphs.STATUS[row.status].tone)]),
     Column("TASKS", lambda row, _: [span(_completed(row), "dim")]),
     Column("WHEN", lambda row, at: [span(formats.moment(row.created_at, at), "dim")], fixed=6),

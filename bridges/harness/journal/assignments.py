@@ -9,9 +9,11 @@ from msgspec.structs import replace
 from routedeck.bridges.harness.io.errors import Unreadable
 from routedeck.bridges.harness.io.js_json import Time
 from routedeck.bridges.harness.io.redactor import Redactor
+from routedeck.bridges.harness.io.tools import READING_TOOLS
 from routedeck.bridges.harness.journal.envelopes import Address, BridgedEnvelope, open_bridged
 from routedeck.bridges.harness.journal.routes import route_id
 from routedeck.bridges.harness.journal.work_item import ENDED, UNFINISHED, Step, WorkItem
+from routedeck.core.model.external import ExternalAnswer
 from routedeck.core.model.findings import Finding
 from routedeck.core.model.sort_key import sort_key
 from routedeck.core.model.status import Status
@@ -19,7 +21,6 @@ from routedeck.core.model.verdicts import Verdict, check_verdict
 from routedeck.core.views.rows import Detail, RunRow
 
 _ACTIVE_STATES = frozenset({"PLANNED", "STARTING", "RUNNING"})
-_READING = frozenset({"read", "glob", "grep", "orchestrator_qualification_echo"})
 _RECONCILE = "It could write and was cut off, so its files may be half changed."
 
 
@@ -64,6 +65,27 @@ class _Assignment(Struct, gc=False):
     verdict: dict[str, Any] | None = None
     selection_grounds: list[str] | None = None
     failure_code: str | None = None
+
+
+class _WrittenRound(Struct):
+    provider: str | None = None
+    text: str | None = None
+
+
+class _Aims(Struct):
+    statement: str
+    acceptance: tuple[str, ...] = ()
+
+
+class _Written(Struct):
+    """The fields that only a review needs. A list does not decode them."""
+
+    provider: str
+    prompt: str
+    rounds: list[_WrittenRound]
+    output: str = field(name="visibleText")
+    original_prompt: str | None = None
+    objective: _Aims | None = None
 
 
 _TYPED = Decoder(BridgedEnvelope[_Assignment])
@@ -112,8 +134,8 @@ def read_assignment(redactor: Redactor, raw: bytes, at: Address, key: str) -> Wo
         finished_at=finished_at,
     )
     claim = (evidence, provider, model, effort) if evidence else None
-    child = found.rounds[-1].child_id if active and found.rounds else None
-    return WorkItem(row, found.deadline_at, claim, child, step)
+    children = tuple([entry.child_id for entry in found.rounds])
+    return WorkItem(row, found.deadline_at, claim, children, step)
 
 
 def assignment_detail(redactor: Redactor, raw: bytes, at: Address) -> Detail:
@@ -155,6 +177,19 @@ def assignment_text(raw: bytes, at: Address) -> tuple[str, str]:
     return found.prompt, found.output
 
 
+def with_answer(answer: ExternalAnswer, raw: bytes, at: Address) -> ExternalAnswer:
+    found = open_bridged(Decoder(BridgedEnvelope[_Written]), raw, at).data
+    wrote = (entry.provider or found.provider for entry in found.rounds if entry.text)
+    return replace(
+        answer,
+        prompt=found.original_prompt or found.prompt,
+        output=found.output,
+        objective=found.objective.statement if found.objective else None,
+        acceptance=found.objective.acceptance if found.objective else (),
+        authors=(found.provider, *wrote),
+    )
+
+
 def evidence_facts(redactor: Redactor, evidence: Any) -> dict[str, Any] | None:
     keys = (
         "evidenceId issuedAt expiresAt runtimeBuildId adapterFingerprint domainEvidence "
@@ -174,9 +209,9 @@ def _kind(found: _Assignment) -> str:
 
 
 def _permission(tools: list[str]) -> str:
-    if _READING.issuperset(tools):
+    if READING_TOOLS.issuperset(tools):
         return "readonly"
-    return "edit" if _READING.issuperset({*tools} - {"write", "edit"}) else "full"
+    return "edit" if READING_TOOLS.issuperset({*tools} - {"write", "edit"}) else "full"
 
 
 def _active_status(found: _Assignment) -> tuple[Status, str]:

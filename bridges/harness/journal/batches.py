@@ -1,18 +1,21 @@
 """Batches of parallel read-only tasks."""
 
+from contextlib import suppress
 from typing import Any, Literal
 
-from msgspec import Struct, field
+from msgspec import Struct, ValidationError, convert, field
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
 from routedeck.bridges.harness.io.js_json import Time
 from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.journal.envelopes import Address, BridgedEnvelope, open_bridged
+from routedeck.bridges.harness.journal.routes import route_id
 from routedeck.bridges.harness.journal.work_item import ENDED, UNFINISHED, WorkItem
 from routedeck.core.model.sort_key import sort_key, sort_key_under
 from routedeck.core.model.status import ACTIVE, Status
-from routedeck.core.views.rows import Detail, RunRow
+from routedeck.core.rules.batch_results import ItemResult
+from routedeck.core.views.rows import BatchItemRow, BatchRow, Detail, RunRow
 
 _STATUS: dict[str, Status] = {
     "PLANNED": "queued",
@@ -46,6 +49,9 @@ class _Item(Struct):
     run_id: str
     state: str
     reason: str | None = None
+    provider: str | None = None
+    model: str | None = None
+    result: Any = None
 
 
 class _Batch(Struct):
@@ -115,6 +121,41 @@ def item_row(batch: RunRow, index: int, item: RunRow, assignment: RunRow | None)
         known_by = "The run completed, but its batch did not get a complete result from it."
         row = replace(row, status=item.status, reason=item.state, known_by=known_by)
     return replace(row, place=sort_key_under(batch.place, index, row.key), parent=batch.id, depth=1)
+
+
+def batch_row(redactor: Redactor, row: RunRow, raw: bytes, at: Address) -> BatchRow:
+    """The batch in the form of our own, for `batches`."""
+    found, name = open_bridged(_TYPED, raw, at).data, redactor.name
+    items = (
+        BatchItemRow(
+            id=name(item.id),
+            state=name(item.state),
+            run=redactor.start(item.run_id) if item.provider else None,
+            route=route_id(name(item.provider), name(item.model or "")) if item.provider else None,
+            result=_result(redactor.json(item.result)),
+            why=redactor.maybe(item.reason),
+        )
+        for item in found.tasks
+    )
+    return BatchRow(
+        id=row.id,
+        source=row.source,
+        key=row.key,
+        place=row.place,
+        owner=row.owner,
+        state=row.state,
+        status=row.status,
+        brief=redactor.text(found.request.brief),
+        tasks=tuple(items),
+        created_at=found.created_at,
+        finished_at=found.finished_at,
+    )
+
+
+def _result(stored: Any) -> ItemResult | None:
+    with suppress(ValidationError):
+        return convert(stored, ItemResult)
+    return None
 
 
 def batch_detail(redactor: Redactor, raw: bytes, at: Address, item: int | None = None) -> Detail:

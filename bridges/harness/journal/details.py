@@ -1,5 +1,6 @@
 """Reads a journal row's detail and transcript from its file, on demand."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from routedeck.bridges.harness.journal.owner import OwnerRecords
 from routedeck.bridges.harness.journal.reviews import Loop
 from routedeck.bridges.harness.journal.transcript import Reading, RecordTranscript
 from routedeck.core.model.status import ACTIVE
-from routedeck.core.views.rows import Detail
+from routedeck.core.views.rows import BatchRow, Detail
 
 
 def detail_of(redactor: Redactor, owner: OwnerRecords, key: str) -> Detail | None:
@@ -26,6 +27,13 @@ def detail_of(redactor: Redactor, owner: OwnerRecords, key: str) -> Detail | Non
             file = redactor.text(f"{owner.qualifications.folder}/{record.last}")
             return replace(detail, facts=detail.facts | {"file": file})
     return None
+
+
+def batches_of(redactor: Redactor, owner: OwnerRecords) -> Iterator[BatchRow]:
+    for row, store, record in owner.runs.values():
+        if row.kind == "batch" and not record.error_code:
+            with suppress(Unreadable):
+                yield batches.batch_row(redactor, row, *store.bytes_of(record, record.revision))
 
 
 def transcript_of(redactor: Redactor, owner: OwnerRecords, key: str) -> RecordTranscript:

@@ -16,8 +16,10 @@ from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.journal import assignments, batches, reviews, routes, tasks
 from routedeck.bridges.harness.journal.envelopes import folder_of
 from routedeck.bridges.harness.journal.record_folder import Record, RecordFolder
-from routedeck.bridges.harness.journal.status import InferredStatus, SessionLookup
+from routedeck.bridges.harness.journal.rounds import with_rounds
+from routedeck.bridges.harness.journal.status import InferredStatus
 from routedeck.bridges.harness.journal.work_item import Step, WorkItem
+from routedeck.bridges.harness.sessions.sessions import Sessions
 from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.rows import ReviewRow, RouteRow, RunRow
 
@@ -36,6 +38,7 @@ class OwnerRecords:
         self.join_bridge("")
         self._links: dict[routes.Claim, routes.Link] | None = None
         self._inferred: InferredStatus | None = None
+        self._rounds: dict[str, int | None] | None = None
         self.runs: dict[str, tuple[RunRow, RecordFolder[WorkItem], Record[WorkItem]]] = {}
         self.loops: dict[str, reviews.Loop] = {}
         self.routes: list[RouteRow] = []
@@ -68,16 +71,38 @@ class OwnerRecords:
         if not parts or parts[0] == "tasks":
             self._note(self.tasks, self._index.reload(now))
 
-    def update(self, now: int, lookup: SessionLookup, *, sessions_changed: bool) -> bool:
-        """Rebuilds the rows if any of their inputs changed. Returns whether it did."""
+    def retry(self, now: int) -> None:
+        """Rereads the files that were half-written."""
         for store in self._stores.values():
             if store.unsettled:
                 self._note(store, store.retry(now))
         if self._index.retry_until is not None:
             self._note(self.tasks, self._index.reload(now))
-        if self._inferred and self._inferred.holds(now, sessions_changed=sessions_changed):
+
+    def rounds(self) -> dict[str, int | None]:
+        """The session id of every round, with the time at which its assignment ended, if it has.
+
+        Returns the same object until an assignment changes.
+        """
+        if self._rounds is None:
+            self._rounds = {
+                child: None if work.row.status in ACTIVE else work.row.finished_at or 1
+                for record in self.assignments.records.values()
+                if (work := record.value) and not record.error_code
+                for child in work.children
+                if child
+            }
+        return self._rounds
+
+    def children_of(self, key: str) -> tuple[str | None, ...]:
+        found = self.runs.get(key)
+        return found[2].value.children if found and found[2].value else ()
+
+    def update(self, now: int, sessions: Sessions) -> bool:
+        """Rebuilds the rows if any of their inputs changed. Returns whether it did."""
+        if self._inferred and self._inferred.holds(now, sessions.changed_ids):
             return False
-        self._inferred = inferred = InferredStatus(now, lookup)
+        self._inferred = inferred = InferredStatus(now, sessions)
         owner_id = self._id()
         self.routes = routes.route_rows(self.qualifications, owner_id, now)
         for route in self.routes:
@@ -90,6 +115,8 @@ class OwnerRecords:
             self._inferred = None
             if store is self.qualifications:
                 self._links = None
+            elif store is self.assignments:
+                self._rounds = None
 
     def _id(self) -> str | None:
         """The owner's id. Only the bridge store has it unhashed."""
@@ -123,7 +150,11 @@ class OwnerRecords:
                     row = batches.item_row(batch, index, item, by_id.get(item.id))
                     runs[row.key] = row, *(runs.get(row.key) or runs[batch.key])[1:]
         loops = list(reviews.loops_among(self.address, steps))
-        self.reviews = [reviews.review_row(loop, by_id, inferred.now) for loop in loops]
+        told = reviews.OwnerLog.of(
+            self._redactor, inferred.row_of(owner_id), inferred.log_of(owner_id)
+        )
+        self.reviews = [reviews.review_row(loop, by_id, inferred.now, told) for loop in loops]
+        self.reviews += reviews.never_begun(self.address, told, loops, by_id)
         for loop in loops:
             inferred.expires_at((reviews.last_finish(loop) or 0) + reviews.NEXT_STEP_WITHIN_MS)
         self.runs, self.loops = runs, {loop.key: loop for loop in loops}
@@ -153,6 +184,8 @@ class OwnerRecords:
             if link != "sound":
                 warnings = (*row.warnings, _MISSING) if link == "missing" else row.warnings
                 row = replace(row, evidence_link=link, warnings=warnings)
+        if any(logs := [inferred.log_of(child) for child in work.children if child]):
+            row = with_rounds(self._redactor, row, logs)
         return inferred.of_unfinished(row, work) if row.status in ACTIVE else row
 
     def _salvaged_id(self, store: RecordFolder[WorkItem], record: Record[WorkItem]) -> str:

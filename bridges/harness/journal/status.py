@@ -1,17 +1,16 @@
 """Infers the real status of unfinished work, whose record says running even after a crash."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Set
 
 from msgspec.structs import replace
 
 from routedeck.bridges.harness.journal.work_item import WorkItem
+from routedeck.bridges.harness.sessions.log import SessionLog
+from routedeck.bridges.harness.sessions.sessions import Sessions
 from routedeck.core.model.sort_key import sort_key
 from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.rows import RunRow
-
-SessionLookup = Callable[[str], RunRow | None]
-"""Looks up a session's row by its id."""
 
 _CANCELLING_TAKES_MS = 5_000
 
@@ -19,25 +18,22 @@ _CANCELLING_TAKES_MS = 5_000
 class InferredStatus:
     """The statuses as of one moment. It records their inputs, to know when they expire."""
 
-    def __init__(self, now: int, lookup: SessionLookup) -> None:
+    def __init__(self, now: int, sessions: Sessions) -> None:
         self.now = now
-        self._lookup = lookup
+        self._sessions = sessions
         self._until: float = math.inf
-        self._sessions_seen: dict[str, RunRow | None] = {}
+        self._sessions_seen: set[str] = set()
 
-    def holds(self, now: int, *, sessions_changed: bool) -> bool:
-        if not self.now <= now < self._until:
-            return False
-        return not sessions_changed or all(
-            self._lookup(session) == row for session, row in self._sessions_seen.items()
-        )
+    def holds(self, now: int, changed_sessions: Set[str]) -> bool:
+        return self.now <= now < self._until and changed_sessions.isdisjoint(self._sessions_seen)
 
     def expires_at(self, moment: int) -> None:
         if moment > self.now:
             self._until = min(self._until, moment)
 
     def of_unfinished(self, row: RunRow, work: WorkItem) -> RunRow:
-        child, owner = self._ask(work.child), self._ask(row.owner)
+        child = self.row_of(work.children[-1] if work.children else None)
+        owner = self.row_of(row.owner)
         if child and child.status in ACTIVE:
             return replace(
                 row,
@@ -59,8 +55,10 @@ class InferredStatus:
         known_by = "Its deadline passed with no end on record. A live harness would have ended it."
         return replace(row, status="overdue", known_by=known_by, place=settled)
 
-    def _ask(self, session: str | None) -> RunRow | None:
-        if session is None:
-            return None
-        row = self._sessions_seen[session] = self._lookup(session)
-        return row
+    def row_of(self, session: str | None) -> RunRow | None:
+        self._sessions_seen.add(session or "")
+        return self._sessions.row_of(session) if session else None
+
+    def log_of(self, session: str | None) -> SessionLog | None:
+        self._sessions_seen.add(session or "")
+        return self._sessions.log_of(session) if session else None

@@ -26,7 +26,7 @@ class WorkItem(Struct, frozen=True, gc=False):
     """From the record alone, without the inferred status."""
     deadline: int | None = None
     claim: Claim | None = None
-    child: str | None = None
-    """The id of the session that is working on it."""
+    children: tuple[str | None, ...] = ()
+    """The id of each round's session. None for a round that has not got one."""
     step: Step | None = None
     items: tuple[RunRow, ...] = ()

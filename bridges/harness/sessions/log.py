@@ -69,14 +69,17 @@ class SessionLog:
     def resume(self, position: Position, summary: SessionSummary) -> None:
         self.lines, self.summary = LogLines.at(self.path, position), summary
 
+    @classmethod
+    def whole(cls, home: str, folder: str) -> "SessionLog":
+        """A log that has been read to its end, for one thread's own use."""
+        log = cls(home, folder)
+        log.reload()
+        while log.behind:
+            log.read()
+        return log
+
     def unabridged(self) -> "SessionLog":
-        if not self.summary.abridged:
-            return self
-        whole = SessionLog(self.home, self.folder)
-        whole.reload()
-        while whole.behind:
-            whole.read()
-        return whole
+        return self.whole(self.home, self.folder) if self.summary.abridged else self
 
     def read(self) -> int:
         """Reads the next piece, and returns its size in bytes."""

@@ -1,7 +1,7 @@
 """Every session log of every home, read a bounded amount at a time."""
 
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from routedeck.bridges.harness.io.files import names_in
 from routedeck.bridges.harness.sessions.liveness import LivenessCheck
@@ -15,7 +15,13 @@ _COST_OF_OPENING = PIECE // 16
 class Logs:
     def __init__(self) -> None:
         self.by_folder: dict[str, SessionLog] = {}
+        self.deferred: set[str] = set()
+        """The ids of the logs that are not opened until they are asked for."""
+        self.places: dict[str, tuple[str, str]] = {}
+        """The home and the folder of each log that was ever deferred, by its id."""
         self.live = False
+        self._found: dict[str, str] = {}
+        """The home of each folder that a scan found, until `open_found` sorts them out."""
         self._behind: OrderedDict[str, SessionLog] = OrderedDict()
         self._changed: set[str] = set()
         self._writers = LivenessCheck()
@@ -32,14 +38,36 @@ class Logs:
             for _ in range(2 - len(parts)):
                 folders = {f"{folder}/{name}" for folder in folders for name in names_in(folder)}
             folders.update(folder for folder in self.by_folder if folder.startswith(f"{top}/"))
-        logs = [self.by_folder.get(folder) or SessionLog(home, folder) for folder in folders]
-        self._queue([log for log in logs if log.reload()])
+            self._found |= dict.fromkeys(folders - self.by_folder.keys(), home)
+            folders &= self.by_folder.keys()
+        else:
+            self.deferred.discard(parts[1])
+        self._open((home, folder) for folder in folders)
+
+    def open_found(self, can_wait: Callable[[str], bool]) -> None:
+        """Queues the logs that scans have found, and defers those whose id can wait."""
+        found, self._found, urgent = self._found, {}, []
+        for folder, home in found.items():
+            name, place = folder.rpartition("/")[2], (home, folder)
+            deferrable = can_wait(name) and folder not in self.by_folder
+            if deferrable and self.places.setdefault(name, place) == place:
+                self.deferred.add(name)
+            else:
+                urgent.append(place)
+        self._open(urgent)
+
+    def open_deferred(self, ids: Iterable[str]) -> None:
+        wanted = self.deferred.intersection(ids)
+        self.deferred -= wanted
+        self._open(self.places[name] for name in wanted)
 
     def leave(self, home: str) -> None:
         logs = [log for log in self.by_folder.values() if log.home == home]
         for log in logs:
             log.stamp = None
         self._queue(logs)
+        self.places = {name: at for name, at in self.places.items() if at[0] != home}
+        self.deferred &= self.places.keys()
 
     def advance(self, *, ask_again: bool) -> set[str]:
         """Continues reading, and returns the folders of the logs that have changed.
@@ -62,6 +90,10 @@ class Logs:
             elif log.behind:
                 # Round-robin, so that a huge log does not delay the others.
                 self._behind[folder] = log
+
+    def _open(self, places: Iterable[tuple[str, str]]) -> None:
+        logs = (self.by_folder.get(folder) or SessionLog(home, folder) for home, folder in places)
+        self._queue([log for log in logs if log.reload()])
 
     def _queue(self, logs: Iterable[SessionLog]) -> None:
         for log in sorted(logs, key=lambda log: log.stamp[2] if log.stamp else 0):

@@ -5,7 +5,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from routedeck.bridges.harness.io.errors import damaged_run
+from routedeck.bridges.harness.io.files import key_for
 from routedeck.bridges.harness.io.redactor import Redactor
+from routedeck.bridges.harness.sessions.calls import ForegroundCall
 from routedeck.bridges.harness.sessions.events import NEWEST_FORMAT
 from routedeck.bridges.harness.sessions.log import SessionLog
 from routedeck.bridges.harness.sessions.registry import Bridge
@@ -32,6 +34,13 @@ _ENDINGS: dict[str, tuple[Status, str]] = {
     "interrupted": ("crashed", "Its last turn was left open, and closed by a later resume."),
 }
 _OTHER: tuple[Status, str] = ("unknown", "Its last turn ended in a way not known here.")
+_CALL_ENDINGS: dict[str, tuple[Status, str]] = {
+    "answered": ("done", "The log of its caller holds its answer."),
+    "failed": ("failed", "The log of its caller holds an error in place of its answer."),
+    "aborted": ("cancelled", "Its caller's turn was aborted before it answered."),
+    "interrupted": ("crashed", "Its caller's turn was left open, and closed by a later resume."),
+}
+_CALL_CUT_OFF: tuple[Status, str] = ("unknown", "Its caller's turn ended before it answered.")
 _FULL = "Its CLI was given full permission: it can edit and run anything without asking."
 _NEVER_FORWARDED = "The relay never forwarded the task: the answer is its own, not the CLI's."
 _CLI_FAILED = "The CLI failed, though the relay ended its turn as completed."
@@ -68,14 +77,54 @@ def session_row(
         provider=name(provider),
         model=name(model),
         effort=name(descriptor.agent_reasoning_effort) if descriptor else None,
-        permission=_PERMISSIONS.get(totals.sandbox or ""),
+        permission="readonly" if totals.only_reads else _PERMISSIONS.get(totals.sandbox or ""),
         cwd=name(totals.cwd or header.cwd),
         parent=parent,
         created_at=header.created_at,
     )
     if not log.behind:
         row = _with_totals(redactor, row, log, now)
-    return _as_relay(redactor, row, log, bridge) if bridge or _is_relay(totals) else row
+    return _as_relay(redactor, row, log, bridge) if bridge or is_relay(totals) else row
+
+
+def call_row(redactor: Redactor, session: RunRow, call_id: str, call: ForegroundCall) -> RunRow:
+    """The row of a foreground call of an outside CLI. Only the caller's log tells of it."""
+    status, known_by = _CALL_ENDINGS.get(call.state, _CALL_CUT_OFF)
+    if call.state == "running":
+        status = session.status
+        known_by = f"By the log of its caller, which has no answer yet. {session.known_by}"
+    name = redactor.maybe
+    return RunRow(
+        id=redactor.name(call_id),
+        source="harness",
+        key=key_for(f"{session.key} {call_id}"),
+        place="",
+        owner=session.id,
+        warnings=(_FULL,) if call.permission_mode == "full" else (),
+        kind="child",
+        state=redactor.name(call.state),
+        status=status,
+        known_by=known_by,
+        excerpt=redactor.start(call.description),
+        role=name(call.role),
+        backend=name(call.backend),
+        model=name(call.model),
+        effort=name(call.reasoning_effort),
+        permission=_PERMISSIONS.get(call.permission_mode or ""),
+        cwd=session.cwd,
+        parent=session.id,
+        turns=1,
+        created_at=call.began_at,
+        started_at=call.began_at,
+        heard_at=call.ended_at or session.heard_at,
+        finished_at=call.ended_at,
+    )
+
+
+def with_running_agent(row: RunRow, pid: int) -> RunRow:
+    may_write = "" if row.permission == "readonly" else " and may change files"
+    warning = f"Its agent is still running{may_write}. To end it: kill {pid}"
+    return replace(row, reason="AGENT_STILL_RUNNING", warnings=(warning, *row.warnings))
 
 
 def registry_row(redactor: Redactor, child: str, key: str, bridge: Bridge | None) -> RunRow:
@@ -101,7 +150,7 @@ def session_detail(
 ) -> Detail:
     """The session's detail. Copies containers first, as another thread may be reading the log."""
     header, totals = log.summary.header, log.summary.totals
-    descriptor, relay = totals.descriptor, bridge is not None or _is_relay(totals)
+    descriptor, relay = totals.descriptor, bridge is not None or is_relay(totals)
     facts: dict[str, Any] = {"log": log.path, "log_bytes": log.stamp and log.stamp[1]}
     texts: dict[str, Any] = {"prompt": totals.prompt or "", "output": ""}
     if header:
@@ -145,7 +194,7 @@ def _backend(totals: SessionTotals) -> str:
     return f"native:{provider}" if provider in _NATIVE else provider
 
 
-def _is_relay(totals: SessionTotals) -> bool:
+def is_relay(totals: SessionTotals) -> bool:
     return totals.descriptor is not None and totals.descriptor.provider not in _NATIVE
 
 

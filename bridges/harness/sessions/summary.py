@@ -9,6 +9,14 @@ from typing import Any
 from msgspec import Struct
 
 from routedeck.bridges.harness.io.tokens import Tokens
+from routedeck.bridges.harness.io.tools import READING_TOOLS
+from routedeck.bridges.harness.sessions.calls import (
+    ITERATE,
+    ForegroundCall,
+    LoopEnding,
+    bridge_call,
+    loop_ending,
+)
 from routedeck.bridges.harness.sessions.events import (
     FROM_A_CHILD,
     FROM_ABOVE,
@@ -27,8 +35,25 @@ from routedeck.bridges.harness.sessions.events import (
 _STARTED = re.compile(r"started subagent (\S{1,80}) \(backend \S{1,80}, role ([^\s,)]{1,80})")
 _CLOSED = re.compile(r'workflow "([^"]{1,80})" completed')
 _REMOTE_SESSION = re.compile(r"\nPRODUCT_SESSION:\S*\s*\Z")
-_SUBMITS = ("subagent_submit", "product_submit")
+SUBMITS = ("subagent_submit", "product_submit")
 _MAX_OPEN_CALLS = 1000
+MINUTE_MS = 60_000
+
+
+class _ToolFilter(Struct):
+    allow: list[str] | None = None
+
+
+class _Tool(Struct, gc=False):
+    name: str
+
+
+class _RequestHeader(Struct):
+    tools: list[_Tool] | None = None
+
+
+class _Request(Struct):
+    header: _RequestHeader
 
 
 class Descriptor(Struct, rename="camel"):
@@ -38,6 +63,7 @@ class Descriptor(Struct, rename="camel"):
     agent_provider: str | None = None
     agent_model: str | None = None
     agent_reasoning_effort: str | None = None
+    tool_filter: _ToolFilter | None = None
 
 
 class Todo(Struct):
@@ -61,7 +87,7 @@ class _Settings(Struct):
     inherited: bool = False
 
 
-@dataclass
+@dataclass(slots=True)
 class SessionTotals:
     """Totals of a session's own events. Events that a fork inherited count for the parent."""
 
@@ -85,6 +111,9 @@ class SessionTotals:
     retrying: bool = False
     todos: list[Todo] | None = None
     tokens: Tokens = field(default_factory=Tokens)
+    tokens_by_minute: dict[int, Tokens] = field(default_factory=dict)
+    only_reads: bool | None = None
+    """Whether every request offered only reading tools. None before the first."""
     unmetered: int = 0
     bad_lines: int = 0
     submits: int = 0
@@ -100,6 +129,9 @@ class SessionTotals:
     roles_by_label: dict[str, str] = field(default_factory=dict)
     """For foreground calls, whose result does not name the child."""
     workflows_closed: dict[str, int | None] = field(default_factory=dict)
+    loops: dict[str, LoopEnding] = field(default_factory=dict)
+    foreground: dict[str, ForegroundCall] = field(default_factory=dict)
+    """By the id of the call."""
 
     @property
     def open(self) -> bool:
@@ -134,22 +166,36 @@ class SessionTotals:
         self.answer = reply.message.text() or self.answer
         if reply.usage:
             self.tokens.add(reply.usage)
+            minute = (event.time or 0) // MINUTE_MS
+            self.tokens_by_minute.setdefault(minute, Tokens()).add(reply.usage)
         else:
             self.unmetered += 1
 
     def on_call(self, event: Event, call: Call) -> None:
         self.tool_calls += 1
-        self.submits += call.name in _SUBMITS
+        self.submits += call.name in SUBMITS
         if len(self.open_calls) < _MAX_OPEN_CALLS:
             self.open_calls[call.call_id] = call
         if call.name == "subagent" and (role := call.argument("role")):
             self.roles_by_label[call.argument("description") or ""] = role
+        if call.name == "subagent" and (child := bridge_call(call, event.time)):
+            self.foreground[call.call_id] = child
 
     def on_result(self, event: Event, result: Reply) -> None:
         message = result.message
         call = self.open_calls.pop(message.call_id, None)
         name = call.name if call else ""
-        if name in _SUBMITS:
+        if name == "subagent" and (child := self.foreground.get(message.call_id)):
+            # The plugin's config can make the foreground the default.
+            if child.run_in_background and (
+                message.failed or message.text().startswith("started ")
+            ):
+                del self.foreground[message.call_id]
+            else:
+                child.state = "failed" if message.failed else "answered"
+                child.answer, child.ended_at = _REMOTE_SESSION.sub("", message.text()), event.time
+                child.run_in_background = False
+        if name in SUBMITS:
             self.forwarded = not message.failed
             self.failed_submits += message.failed
             self.submit_result = _REMOTE_SESSION.sub("", message.text())
@@ -157,9 +203,20 @@ class SessionTotals:
             self.roles[started[1]] = started[2]
         elif name == "complete_workflow" and (closed := _CLOSED.match(message.text())):
             self.workflows_closed[closed[1]] = event.time
+        elif call and name == ITERATE:
+            loop, ending = loop_ending(call, message.text(), event.time) or ("", None)
+            # A refusal of an id that is in use must not replace that loop's ending.
+            if ending and (ending.stopped or loop not in self.loops):
+                self.loops[loop] = ending
 
     def on_descriptor(self, event: Event, descriptor: Descriptor) -> None:
         self.descriptor = descriptor
+        if descriptor.tool_filter and descriptor.tool_filter.allow is not None:
+            self._offered(descriptor.tool_filter.allow)
+
+    def on_request(self, event: Event, request: _Request) -> None:
+        if request.header.tools is not None:
+            self._offered([tool.name for tool in request.header.tools])
 
     def on_todos(self, event: Event, data: _Todos) -> None:
         self.todos = data.todos
@@ -181,7 +238,12 @@ class SessionTotals:
             case "llm/retry":
                 self.retrying = True
 
+    def _offered(self, tools: list[str]) -> None:
+        self.only_reads = self.only_reads is not False and READING_TOOLS.issuperset(tools)
+
     def _settle(self) -> None:
+        for call_id in self.open_calls.keys() & self.foreground.keys():
+            self.foreground[call_id].state = self.ending.kind if self.ending else "interrupted"
         self.open_calls, self.approvals, self.retrying = {}, set(), False
 
 
@@ -197,6 +259,7 @@ _HANDLERS: dict[str, tuple[type, Callable[[SessionTotals, Event, Any], None]]] =
     "tool/call": (Call, SessionTotals.on_call),
     "tool/result": (Reply, SessionTotals.on_result),
     "subagent/descriptor": (Descriptor, SessionTotals.on_descriptor),
+    "request/header": (_Request, SessionTotals.on_request),
     "todo/write": (_Todos, SessionTotals.on_todos),
     **dict.fromkeys(_SETTINGS.split(), (_Settings, SessionTotals.on_setting)),
 }

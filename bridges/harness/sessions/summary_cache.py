@@ -1,7 +1,7 @@
 """Caches each long log's read position and summary. The file can be deleted at any time."""
 
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -29,7 +29,7 @@ class _CacheEntry(msgspec.Struct):
 
 class _Stored(msgspec.Struct):
     version: str
-    summaries: dict[str, _CacheEntry] = msgspec.field(name="bookmarks")
+    summaries: dict[str, _CacheEntry]
 
 
 class SummaryCache:
@@ -50,9 +50,10 @@ class SummaryCache:
                     if found := working.summaries.get(log.path):
                         log.resume(found.position, found.summary)
 
-    def save(self, logs: Iterable[SessionLog]) -> None:
-        """Writes the cache, dropping the entries of deleted logs."""
-        found = {log.path: entry for log in logs if (entry := self._entry(log))}
+    def save(self, logs: Iterable[SessionLog], *, keep: Container[str]) -> None:
+        """Writes the cache, dropping the entries of other logs, unless their id is in `keep`."""
+        found = {path: one for path, one in self._known.items() if Path(path).parent.name in keep}
+        found |= {log.path: entry for log in logs if (entry := self._entry(log))}
         if found == self._known and (found or not self._raw):
             return
         with suppress(OSError):
@@ -75,7 +76,7 @@ class SummaryCache:
         ):
             return known if log.summary.abridged else None
         summary = self._abridged(log.summary)
-        plain = msgspec.to_builtins(summary)
+        plain = msgspec.to_builtins(summary, str_keys=True)
         holds_no_secret = self._redactor.json(plain, rename=False) == plain
         return _CacheEntry(position, summary) if holds_no_secret else None
 
@@ -92,6 +93,10 @@ class SummaryCache:
             answer="",
             submit_result="",
             ending=ending,
+            foreground={
+                name: msgspec.structs.replace(call, prompt="", answer="")
+                for name, call in totals.foreground.items()
+            },
             todos=totals.todos and [Todo("", todo.status) for todo in totals.todos],
         )
         return replace(summary, totals=totals, abridged=True)

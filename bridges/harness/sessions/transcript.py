@@ -27,6 +27,7 @@ from routedeck.core.views.rows import TranscriptEntry
 _PIECES_AT_ONCE = 32
 _MAX_CALL, _MAX_RESULT = 500, 16_000
 _SPOKEN: dict[str, EntryKind] = {"reasoning": "thought", "text": "text"}
+_STREAMS = frozenset(_SPOKEN.values())
 
 
 @cache
@@ -54,7 +55,7 @@ class LogTranscript:
             for _ in range(_PIECES_AT_ONCE):
                 entries = list(self._entries(self._lines.read(), own_from or 0))
                 if entries or self._lines.caught_up:
-                    return entries
+                    return _results_under_calls(entries)
         except Rewritten:
             self._start()
             return [TranscriptEntry("note", "The log was rewritten. It now reads:")]
@@ -85,9 +86,13 @@ class LogTranscript:
             elif picked[0].number >= own_from:
                 event, data = picked
                 at = event.time or event.time0
-                yield from (
-                    TranscriptEntry(kind, text, at) for kind, text in self._of(event, data) if text
-                )
+                call = None
+                if event.type in ("tool/call", "tool/result"):
+                    named = data if isinstance(data, Call) else data.message
+                    call = self._redactor.name(named.call_id) or None
+                for kind, text in self._of(event, data):
+                    if text:
+                        yield TranscriptEntry(kind, text, at, None if kind in _STREAMS else call)
 
     def _of(self, event: Event, data: Any) -> Iterator[tuple[EntryKind, str]]:
         redactor = self._redactor
@@ -127,3 +132,17 @@ class LogTranscript:
 
     def _clipped(self, text: str, length: int) -> str:
         return self._redactor.start(text, length) + ("…" if len(text) > length else "")
+
+
+def _results_under_calls(entries: list[TranscriptEntry]) -> list[TranscriptEntry]:
+    """Moves each result up to its call. A log has parallel calls first, then their results."""
+    groups: list[list[TranscriptEntry]] = []
+    unanswered: dict[str | None, list[TranscriptEntry]] = {}
+    for entry in entries:
+        if entry.kind != "tool" and entry.call in unanswered:
+            unanswered.pop(entry.call).append(entry)
+            continue
+        groups.append([entry])
+        if entry.kind == "tool" and entry.call:
+            unanswered[entry.call] = groups[-1]
+    return [entry for group in groups for entry in group]

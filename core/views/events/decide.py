@@ -135,7 +135,7 @@ def _ending(row: Row | None, work: Work, find: Find) -> Event | None:
         return None
     if row.status in ACTIVE and not _is_held(row):
         return None
-    if isinstance(row, RunRow) and (row.kind in ("changes", "merged") or row.landing):
+    if isinstance(row, RunRow) and (row.kind in ("changes", "merged", "imported") or row.landing):
         return None  # Its review, its plan or its landing reports on it.
     outcome, said, shown = _result(row, find)
     run = row.subject if isinstance(row, ReviewRow) else row.id if isinstance(row, RunRow) else None

@@ -33,6 +33,9 @@ def _tests(query: Query) -> Iterator[tuple[str, Callable[[Any], bool]]]:
         )
     if query.projects or query.folder is not None:
         yield json_field("scope.cwd"), cache(query.admits_folder)
+    if query.roles:
+        role = f"coalesce({json_field('role')}, {json_field('task.role')}, 'standard')"
+        yield role, cache(query.admits_role)
     created = json_field("created_at")
     if query.since is not None:
         last = f"coalesce({json_field('finished_at')}, CASE WHEN open THEN {now()} END, {created})"

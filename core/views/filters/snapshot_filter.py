@@ -52,6 +52,7 @@ class SnapshotFilter:
         ended = now() if run.status in ACTIVE else run.finished_at or run.heard_at
         return (
             (not self.search or run.key in self.search.found)
+            and query.admits_role(run.role)
             and query.admits_folder(folder)
             and query.admits_start(run.created_at or 0)
             and query.admits_end(ended or run.created_at or 0)

@@ -10,7 +10,9 @@ def measure(bench):
     sandbox = bench.many_assignments
     loop = baseline("loop", state_root(sandbox))
     verified = int(subprocess.check_output(loop, env=sandbox.env))
-    assert verified == len(sandbox.json("runs", "--all")) >= bench.assignments
+    with_logs = [*loop, state_root(sandbox).parent / "sessions"]
+    rows = sandbox.json("runs", "--all")
+    assert verified == len(rows) == sum(bool(row["usage"]) for row in rows) >= bench.assignments
 
     def on_screen():
         with console(sandbox) as screen:
@@ -19,12 +21,17 @@ def measure(bench):
                 - screen.started
             )
 
-    bare, listed, shown = bench.medians(
+    bare, bare_with_logs, latest, listed, shown = bench.medians(
         5,
         lambda: seconds_of(loop, sandbox),
+        lambda: seconds_of(with_logs, sandbox),
+        lambda: seconds_of([ROUTEDECK, "runs", "--json"], sandbox),
         lambda: seconds_of([ROUTEDECK, "runs", "--all", "--json"], sandbox),
         on_screen,
     )
-    name = f"List {bench.assignments:,} harness assignments"
-    yield Figure(f"{name}: `runs --all --json`", "ms", listed, bare, "bare loop", most_ratio=2)
+    name = f"List {bench.assignments:,} harness assignments with their logs"
+    yield Figure(f"{name}: `runs --json`", "ms", latest, bare, "bare loop", most_ratio=2)
+    yield Figure(
+        f"{name}: `runs --all --json`", "ms", listed, bare_with_logs, "loop with logs", most_ratio=2
+    )
     yield Figure(f"{name}: the console", "ms", shown, bare, "bare loop", most_ratio=2)

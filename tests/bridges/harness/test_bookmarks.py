@@ -94,7 +94,7 @@ def test_it_holds_no_secret_no_answer_and_nothing_of_a_deleted_log(home, cache):
     assert {path.stat().st_mode & 0o77 for path in (cache, *cache.iterdir())} == {0}
     shutil.rmtree(home)
     listed(home, cache)
-    assert json.loads(stored(cache))["bookmarks"] == {}
+    assert json.loads(stored(cache))["summaries"] == {}
 
 
 @pytest.mark.parametrize("content", [b"\xff", b"[1", b'{"version": "0", "bookmarks": {}}', None])

@@ -84,7 +84,6 @@ def test_what_cannot_be_honoured_is_refused_and_nothing_starts(sandbox, connect)
         ("orchestrator_delegate", new | {"max_rounds": 0}, "max_rounds"),
         ("orchestrator_delegate", new | loop | {"spread": True}, "spread"),
         ("orchestrator_delegate", new | loop | {"task": TASK}, "role review"),
-        ("orchestrator_iterate", loop | {"max_tokens": 2000}, "max_tokens"),
         ("orchestrator_iterate", loop | {"allowed_tools": ["write"]}, "allowed_tools"),
         ("orchestrator_iterate", loop | {"task": {"escalate": True}}, "long-horizon"),
         ("orchestrator_iterate", loop | {"task": {"dataClass": "confidential"}}, "data class"),
@@ -300,3 +299,37 @@ def test_an_agent_asks_a_panel_and_reads_its_findings_as_sarif(sandbox, connect)
     sarif = agent.call("orchestrator_delegate_read", run_id="mine", sarif=True)["sarif"]
     assert sarif == json.loads(sandbox.run("export", "mine", "--format", "sarif").out)
     assert len(sarif["runs"][0]["results"]) == 1
+
+
+def test_the_plugins_own_calls_work_as_it_takes_them(sandbox, connect, model_server):
+    def script(said):
+        if said.model == "one":
+            return "Work."
+        cut = len(said.messages) == 1 and "In two replies" in said.prompt
+        return Reply("So far, ", token_limit=True) if cut else verdict("partial")
+
+    def limits():
+        return {
+            (said.model, said.body.get("max_tokens") or said.body.get("max_completion_tokens"))
+            for said in model_server.requests
+        }
+
+    model_server.script = script
+    sandbox.add_api("one", model_server, "north")
+    sandbox.add_api("two", model_server, "south")
+    agent = connect()
+    task = TASK | {"capabilities": ["text", "tools"]}
+    agent.call("orchestrator_plan", task_id="direct", prompt="Go.", task=task)
+    assert agent.call("orchestrator_cancel", run_id="direct")["status"] == "cancelled"
+    agent.delegate("draft", "Write.")
+    reviewer = TASK | {"role": "R07"}
+    agent.delegate("bare", "Judge.", task=reviewer)
+    assert sandbox.row("bare").provider == "south"
+    once = agent.delegate("once", "In two replies.", reviews="draft", task=reviewer, max_rounds=2)
+    assert once["verdict"]["verdict"] == "partial"
+    model_server.requests.clear()
+    agent.call(
+        "orchestrator_iterate", run_id="loop", reviews="draft", max_cycles=2, max_tokens=2048
+    )
+    assert limits() == {("one", 2048), ("two", 2048)}
+    assert any("Work." in said.said("assistant") for said in model_server.requests)

@@ -24,6 +24,7 @@ from routedeck.core.model.backend import (
 )
 from routedeck.core.model.records import Approval, Review, Run, Scope
 from routedeck.core.model.usage import Usage
+from routedeck.tui.services.harness_answer import read_answer
 
 
 @dataclass
@@ -123,7 +124,7 @@ class Rig:
 
     async def __aenter__(self):
         asyncio.get_running_loop().set_default_executor(_SameThread())
-        self.engine = Engine(self.home, EngineDependencies({}, lambda settings: self))
+        self.engine = Engine(self.home, EngineDependencies({}, lambda settings: self, read_answer))
         self.engine.recover()
         self.journal = self.engine.journal
         return self

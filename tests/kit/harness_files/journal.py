@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from routedeck.core.base.clock import now
+from tests.kit.harness_files.sessions import Log
 from tests.kit.harness_files.writing import hashed, js, sealed
 
 BUILD = "portable-multi-agent-1"
@@ -178,8 +179,22 @@ def _next_revision(folder):
     return folder / f"{len(list(folder.iterdir())) + 1:08d}.json"
 
 
-def many_assignments(root, owners=40, each=250):
-    """Finished assignments of five revisions each, the last of about 2.5 kB. Gives the owners."""
+def _short_log(log, answer):
+    tools = [{"name": name, "description": hashed(name) * 20} for name in ("glob", "grep", "read")]
+    log.describe("round 1").start().event(
+        "request/header", header={"system": answer * 6, "tools": tools}
+    )
+    log.append(
+        b"".join(log.line("assistant/chunk", chunk={"type": "block-start"}) for _ in range(12))
+    )
+    log.call("read", path="pay.py").result(answer * 3).say(answer).end()
+
+
+def many_assignments(root, owners=40, each=250, logs_in=None):
+    """Finished assignments of five revisions each, the last of about 2.5 kB. Gives the owners.
+
+    `logs_in` is a home that gets the log of each one's child, as large as a real short one.
+    """
     journals = [Journal(root, f"session-{number}") for number in range(owners)]
     answer = "The handler swallows the exception, so the caller sees a success. " * 8
     for journal in journals:
@@ -187,6 +202,9 @@ def many_assignments(root, owners=40, each=250):
         for number in range(each):
             run_id = f"run-{number}"
             last = journal.assignment_data(run_id, output=answer, at=journal.at - number * 1000)
+            if logs_in:
+                last["rounds"][0]["child_id"] = child = f"{journal.owner}-{number}"
+                _short_log(Log(logs_in, child, version=0, zstd=True, parent=journal.owner), answer)
             begun = last | {"rounds": [], "visibleText": "", "finishedAt": None}
             for state in ("PLANNED", "RUNNING", "RUNNING", "COMPLETED"):
                 journal.write("assignments", run_id, begun | {"state": state})

@@ -72,8 +72,12 @@ class Log:
     def call(self, name, **arguments):
         return self.append(self._call(name, arguments))
 
-    def result(self, text, *, failed=False):
-        """Of the last call."""
+    def offer(self, *tools):
+        return self.event("request/header", header={"tools": [{"name": name} for name in tools]})
+
+    def result(self, text, *, failed=False, of=None):
+        """Of the last call, or of the one with this `call_id`."""
+        self.call_id = of or self.call_id
         return self.append(self._result(text, failed))
 
     def todos(self, *statuses):
@@ -117,16 +121,16 @@ class Log:
         return self.line("assistant/message", message=message, usage=usage)
 
     def _call(self, name, arguments):
-        self._call_id = f"call_{self.seq}"
+        self.call_id = f"call_{self.seq}"
         return self.line(
-            "tool/call", callId=self._call_id, name=name, arguments=json.dumps(arguments)
+            "tool/call", callId=self.call_id, name=name, arguments=json.dumps(arguments)
         )
 
     def _result(self, text, failed):
         message = {"content": [{"type": "text", "text": text}], "isError": failed}
         if self.version == 0:
             message = {"content": [{"type": "tool-result"} | message]}
-        source = {"kind": "tool", "callId": self._call_id}
+        source = {"kind": "tool", "callId": self.call_id}
         return self.line("tool/result", message={"source": source} | message)
 
 

@@ -113,8 +113,6 @@ def test_our_id_comes_first_unless_an_owner_is_named(sandbox, state_root):
         "discard draft",
         "reconcile draft --keep",
         "cancel draft",
-        "wait draft",
-        "review draft",
         "explain --reviews draft",
         "approve draft",
         "deny draft",

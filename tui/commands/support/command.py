@@ -114,7 +114,8 @@ def _with_error_report(command: _Function) -> _Function:
         try:
             with journal_errors(context.home.journal):
                 # Only commands that act take a `run`; those that read take any id.
-                if arguments.get("run"):
+                # One with an `owner` also acts on the harness's work.
+                if arguments.get("run") and "owner" not in arguments:
                     refuse_harness_ids(context, arguments["run"])
                 if output.missing_folder and arguments.get("cwd") == ".":
                     lacks = f"{output.known_as} has no {output.missing_folder}"

@@ -4,13 +4,14 @@ from contextlib import suppress
 
 from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.config.settings import HarnessSettings
-from routedeck.core.views.rows import Row
+from routedeck.core.views.rows import ReviewRow, Row, RunRow
 from routedeck.core.views.views import Views
 from routedeck.tui.services.context import ReadOnlyContext
 from routedeck.tui.terminal import output, progress
 
 
-def with_harness(context: ReadOnlyContext) -> Views:
+def with_harness(context: ReadOnlyContext, *, tokens: bool = True) -> Views:
+    """Without `tokens`, finished assignments lack them until `read_tokens` is called."""
     try:
         places = context.harness_places()
     except BadInput as problem:
@@ -20,21 +21,39 @@ def with_harness(context: ReadOnlyContext) -> Views:
     context.views.add_source(harness := context.harness(places))
     with progress.showing(lambda: "Reading the harness's files"):
         harness.read_to_end(context.cache_folder())
+        harness.read_tokens(None if tokens else ())
     return context.views
 
 
 def find(context: ReadOnlyContext, name: str, owner: str | None) -> Row:
-    return (owner is None and _find_local(context, name)) or with_harness(context).find(name, owner)
+    if owner is None and (row := _find_local(context, name)):
+        return row
+    views = with_harness(context, tokens=False)
+    row = views.find(name, owner)
+    runs = views.export_rows(row)[0] if isinstance(row, RunRow | ReviewRow) else []
+    views.external["harness"].read_tokens(runs)
+    return views.find(name, owner)
+
+
+def harness_row(context: ReadOnlyContext, name: str, owner: str | None = None) -> Row | None:
+    """The harness's row with this id. None if the id is ours, or nobody's."""
+    if owner is None and (
+        _find_local(context, name) or not with_harness(context, tokens=False).find_external(name)
+    ):
+        return None
+    return (with_harness(context, tokens=False) if owner else context.views).find(name, owner)
 
 
 def refuse_harness_ids(context: ReadOnlyContext, *names: str) -> None:
     """Refuses an action on the harness's work. The engine reports ids that are unknown."""
     for name in names:
-        if not _find_local(context, name) and with_harness(context).find_external(name):
+        if not _find_local(context, name) and with_harness(context, tokens=False).find_external(
+            name
+        ):
             raise Refusal(
                 "VIEW_ONLY",
-                f'"{name}" was started in DeepSeek Harness, so routedeck can only show it.',
-                "Act on it in the harness. `routedeck show` prints it.",
+                f'"{name}" was started in DeepSeek Harness, so routedeck cannot change it.',
+                "Act on it in the harness. Here you can `show` it, `wait` for it and `review` it.",
             )
 
 

@@ -4,20 +4,16 @@ from collections.abc import Callable, Sequence
 
 from routedeck.core.base.errors import Problem
 from routedeck.tui.commands.support.command import INTERRUPTED
-from routedeck.tui.commands.support.lookup import refuse_harness_ids
-from routedeck.tui.services.context import OperatorContext
 from routedeck.tui.terminal import output
 
 
 def for_each(
-    context: OperatorContext,
     names: Sequence[str],
     act: Callable[[str], int | None],
     *,
     as_json: bool,
 ) -> int:
     """Act on each in order, whatever became of the one before. Returns the highest exit status."""
-    refuse_harness_ids(context, *names)
     if len(names) == 1:
         return act(names[0]) or 0
     status = 0

@@ -8,6 +8,7 @@ from textual.widget import Widget
 from routedeck.core.base.fixes import Hint
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import PERMISSIONS, Permission
+from routedeck.core.model.providers import maker_of_model
 from routedeck.core.model.records import RouteOverride
 from routedeck.core.model.requests import DEFAULT_CYCLES
 from routedeck.core.model.tasks import Task
@@ -173,6 +174,40 @@ class ReviewDialog(RoutedDialog):
             author += " Its revisions may change files."
         notes = paragraphs(author, "dim") + command_notes("check", defaults)
         return notes + [line for one in choices for line in self.explained(one, probe=asked.probe)]
+
+
+class ReviewHarnessDialog(RoutedDialog):
+    def __init__(self, console: OperatorHost, subject: RunRow) -> None:
+        self._host, self._subject = console, subject
+        self._route = self.route_chooser("another provider")
+        self._independent = Chooser({"preferred": False, "required": True})
+        self._data_class = Chooser(glyphs.DATA_CLASS_CHOICES)
+        self._objective = _objective_field()
+        fields: dict[str, Widget] = {
+            "Reviewer": self._route,
+            "Independent": self._independent,
+            "Data": self._data_class,
+            "Objective": self._objective,
+        }
+        super().__init__(console, f"Review {run_label(subject)[:50]}", "start", fields)
+
+    def request(self) -> requests.ReviewExternal:
+        return requests.ReviewExternal(
+            subject=self._subject.key,
+            pin=RouteOverride(route=self._route.value),
+            require_independent=self._independent.value,
+            data_class=self._data_class.value,
+            objective=self._objective.value.strip() or None,
+        )
+
+    def preview(self) -> Sequence[Paragraph]:
+        asked, row = self.request(), self._subject
+        author = maker_of_model(row.model) or row.provider or maker_of_model(row.backend)
+        task = Task(data_class=asked.data_class)
+        choice = previews.changes_routing(self._operator, task, row.cwd or "/", asked.pin, author)
+        note = f"Written by {author or 'an unknown provider'}. Its task and answer are copied into "
+        note += "your record for one review. Nothing in the harness changes."
+        return paragraphs(note, "dim") + self.explained(choice, probe=True)
 
 
 class ReviewChangesDialog(RoutedDialog):

@@ -26,6 +26,7 @@ _COLUMN_WIDTH, _MAX_COLUMNS = 38, 4
 _TERMS = {
     "a word": "Id, intent, route, folder…",
     "state:": "failed, or lost,unknown",
+    "role:": "review, explore…",
     "source:": "local or harness",
     "project:": "A part of the folder's path",
     "said:": "In a prompt or an answer",

@@ -49,6 +49,8 @@ async def start_fix(
         to_reviser=told.to_reviser,
         require_independent=review.require_independent,
         compact=review.compact,
+        max_rounds=review.max_rounds,
+        max_tokens=review.max_tokens,
         budget=review.budget,
         probe=request.probe,
     )

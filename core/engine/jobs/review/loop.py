@@ -152,7 +152,10 @@ class ReviewLoop(Job):
                 await asyncio.to_thread(workspace.check_in_place)
             # The author's own route, so that a revision never brings in the reviewer's provider.
             choice = await self.services.dispatcher.requalify(
-                self._state.subject, self.caller, self.caller, probe=self._state.review.probe
+                await self._with_token_limit(self._state.subject),
+                self.caller,
+                self.caller,
+                probe=self._state.review.probe,
             )
             choice.add_budget(self._state.review.budget)
             self.services.budget_guard.check_review(self._state.review, choice.catalog)
@@ -181,6 +184,14 @@ class ReviewLoop(Job):
             raise _unavailable("REVISION_INCOMPLETE", _problem_of(run))
         self._state.subject, self._just_checked = run, run.scope.writes
         self._state.change("review.revised", replace(self._state.review, final_subject=run.id))
+
+    async def _with_token_limit(self, author: Run) -> Run:
+        """The author under the review's limit. A warm session has its own, so it is released."""
+        limit = self._state.review.max_tokens
+        if limit in (None, author.scope.max_tokens):
+            return author
+        await self._runs.release(author)
+        return replace(author, scope=replace(author.scope, max_tokens=limit))
 
     async def _run_checks(self) -> Sequence[Check]:
         if not self._checks:

@@ -40,6 +40,7 @@ def reviewers_for(
             pin,
             require_independent=terms.require_independent,
             budget=terms.budget,
+            max_tokens=terms.max_tokens,
         )
         for pin in terms.pin.for_each(terms.panel)
     ]

@@ -109,6 +109,7 @@ class Reviewers:
         spec = replace(
             self._state.spec("review", label, prompt),
             continues=continues,
+            max_rounds=self._state.review.max_rounds,
             checkout=copy,
             checks=tuple(checks),
             seen=seen,

@@ -1,5 +1,6 @@
 """Starts reviews: of a run, of a run that is yet to finish, or of changes made elsewhere."""
 
+import asyncio
 from functools import partial
 
 from routedeck.core.base.clock import now
@@ -8,12 +9,14 @@ from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.base.structs import replace
 from routedeck.core.changes.diffs.builder import Change
 from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.common.dependencies import ReadAnswer
 from routedeck.core.engine.common.originals import with_originals
 from routedeck.core.engine.common.questions import close_questions
 from routedeck.core.engine.common.validation import check_prompt, checked_scope
 from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.review import own_changes
 from routedeck.core.engine.jobs.review.diff_parts import require_whole, save_change
+from routedeck.core.engine.jobs.review.imported import imported_run
 from routedeck.core.engine.jobs.review.loop import ReviewLoop, check_reviewable
 from routedeck.core.engine.jobs.review.panel import check_panel, reviewers_for
 from routedeck.core.engine.jobs.review.prompt_builder import answer_of, requests_of, with_terms
@@ -30,6 +33,7 @@ from routedeck.core.model.requests import (
     Delegate,
     Fork,
     ReviewChanges,
+    ReviewExternal,
     ReviewTerms,
     Send,
     StartReview,
@@ -46,12 +50,28 @@ class ReviewService:
     def of_run(self, request: StartReview, caller: Caller) -> Review:
         subject = self.not_under_review(request.subject)
         check_reviewable(subject)
+        if subject.kind == "imported":
+            request = replace(request, cycles=1)
         self._check_terms(request, subject.scope, caller)
         subject = replace(subject, masks_allowed=subject.masks_allowed or request.allow_masked)
         self._check_originals(subject, revises=request.cycles > 1)
         # Refuse a mistyped route now, not as a failed review.
         reviewers_for(request, subject, self._journal, caller)
         return self._start(request, subject, self._checks_for(request, subject, caller), caller)
+
+    async def of_external(
+        self, request: ReviewExternal, read: ReadAnswer, caller: Caller
+    ) -> Review:
+        """Reviews a harness child's answer, which is copied into the journal for that."""
+        caller.check_operator("review the harness's work")
+        places = caller.catalog().config.harness
+        answer = await asyncio.to_thread(read, caller.env, places, request.subject)
+        subject = imported_run(new_id(self._journal, "harness"), answer, request.data_class, caller)
+        terms = replace(request, cycles=1)
+        self._check_terms(terms, subject.scope, caller)
+        reviewers_for(terms, subject, self._journal, caller)
+        checks = self._checks_for(terms, subject, caller)
+        return self._start(terms, self._journal.add("run.recorded", subject), checks, caller)
 
     def terms_for(self, request: Delegate | Fork, caller: Caller) -> ReviewTerms | None:
         """The review that a new run gets: the one that it asks for, or else its project's."""
@@ -117,6 +137,7 @@ class ReviewService:
                 seed=race or prepared.spec.id,
                 author=(prepared.route, None),
                 on_limit=author.on_limit,
+                max_tokens=terms.max_tokens,
             )
             await self._services.prober.choose(reviewer, caller, probe=request.probe)
         return prepared
@@ -306,6 +327,8 @@ class ReviewService:
             follows=follows.id if follows else None,
             probe=terms.probe,
             compact=terms.compact,
+            max_rounds=terms.max_rounds,
+            max_tokens=terms.max_tokens,
             budget=terms.budget.or_else(caller.catalog().config.budgets.review),
             parent=caller.run and caller.run.id,
             origin=caller.origin,
