@@ -119,7 +119,7 @@ def test_a_writer_that_was_cut_off_is_not_taken_for_a_reviewer(sandbox, terminal
     sandbox.add_stand_in("one", "north")
     shown = terminal("delegate", "DO:write a DO:limit", "--permission", "full")
     assert shown.wait_for_exit() == 1
-    assert "PARTIAL_NEEDS_RECONCILIATION" in shown.text
+    assert "[TOKEN_LIMIT]" in shown.text
     assert "reviewer" not in shown.text
 
 
