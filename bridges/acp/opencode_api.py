@@ -9,7 +9,8 @@ from urllib.parse import quote
 
 import psutil
 
-from routedeck.core.base.processes import ChildProcess, ProcessId
+from routedeck.core.base.process_id import ProcessId
+from routedeck.core.base.processes import ChildProcess
 
 PASSWORD_VARIABLE = "OPENCODE_SERVER_PASSWORD"
 _SECONDS = 5

@@ -12,11 +12,11 @@ import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import psutil
 
 from routedeck.core.base.errors import Problem
+from routedeck.core.base.process_id import ProcessId, environment_of
 from routedeck.core.base.umask import umask_in
 
 MARK_VARIABLE = "ROUTEDECK_TREE"
@@ -28,34 +28,6 @@ _STDERR_KEPT = 4096
 def not_started(program: str, why: object) -> Problem:
     hint = "Install it, or give its full path as `command` in config.toml."
     return Problem("PROGRAM_NOT_STARTED", f"Cannot start {program}: {why}.", hint)
-
-
-class ProcessId(NamedTuple):
-    """A pid with its start time, so that a reused pid is not mistaken for the old process."""
-
-    pid: int
-    born: int
-
-    @classmethod
-    def of(cls, process: psutil.Process) -> "ProcessId":
-        # psutil's public start time moves when the clock is set.
-        started = process._proc.create_time(monotonic=True)  # type: ignore[attr-defined]
-        return cls(process.pid, round(started * 100))
-
-    def find(self) -> psutil.Process | None:
-        with contextlib.suppress(psutil.Error):
-            process = psutil.Process(self.pid)
-            if ProcessId.of(process) == self and process.status() != psutil.STATUS_ZOMBIE:
-                return process
-        return None
-
-
-def environment_of(pid: int) -> dict[str, str]:
-    """Empty if it cannot be read, as for other users' processes and macOS's own programs."""
-    try:
-        return psutil.Process(pid).environ()
-    except (psutil.Error, OSError, SystemError):  # On macOS, psutil raises the last for some.
-        return {}
 
 
 def _by_session() -> dict[int, list[int]]:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.base.home import Home
-from routedeck.core.base.processes import ProcessId
+from routedeck.core.base.process_id import ProcessId
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.journal.kinds import kind_of
 from routedeck.core.journal.reader import JournalReader

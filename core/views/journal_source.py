@@ -121,7 +121,7 @@ class JournalSource:
         return self._on_disk, self.journal.value("SELECT max(seq) FROM events"), probing
 
     def engine_alive(self) -> bool:
-        from routedeck.core.base.processes import ProcessId
+        from routedeck.core.base.process_id import ProcessId
 
         engine = self.journal.engine()
         return bool(engine and ProcessId(engine.pid, engine.born).find())

@@ -203,7 +203,7 @@ def _has_landed(run: Run) -> bool:
 
 
 def _is_attached(run: Run) -> bool:
-    from routedeck.core.base.processes import ProcessId
+    from routedeck.core.base.process_id import ProcessId
 
     return bool(run.attached_to and ProcessId(*run.attached_to).find())
 

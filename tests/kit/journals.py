@@ -7,7 +7,7 @@ import psutil
 
 from routedeck.core.base.clock import HOUR_MS, now
 from routedeck.core.base.home import Home
-from routedeck.core.base.processes import ProcessId
+from routedeck.core.base.process_id import ProcessId
 from routedeck.core.base.structs import replace
 from routedeck.core.journal import writer
 from routedeck.core.journal.reader import TranscriptChunk

@@ -150,7 +150,7 @@ def _is_harness(command: list[str]) -> bool:
 def _home_of(process: "Process") -> str | None:
     import psutil
 
-    from routedeck.core.base.processes import environment_of
+    from routedeck.core.base.process_id import environment_of
 
     with suppress(psutil.AccessDenied):
         env = environment_of(process.pid)

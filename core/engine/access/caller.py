@@ -12,7 +12,7 @@ import psutil
 
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.home import TOKEN_VARIABLE
-from routedeck.core.base.processes import ProcessId, environment_of
+from routedeck.core.base.process_id import ProcessId, environment_of
 from routedeck.core.base.structs import replace
 from routedeck.core.base.system import IS_LINUX
 from routedeck.core.config.catalog import RouteCatalog

@@ -15,7 +15,7 @@ from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix
 from routedeck.core.base.home import TOKEN_VARIABLE
-from routedeck.core.base.processes import ProcessId
+from routedeck.core.base.process_id import ProcessId
 from routedeck.core.base.structs import replace
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from routedeck.core.base.errors import Problem
-from routedeck.core.base.processes import ProcessId
+from routedeck.core.base.process_id import ProcessId
 from routedeck.core.changes.tracker import ChangeTracker
 
 _Step = Callable[[], Coroutine[Any, Any, None]]

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import psutil
 
-from routedeck.core.base.processes import ChildProcess, ProcessId, end_tree, with_descendants
+from routedeck.core.base.process_id import ProcessId
+from routedeck.core.base.processes import ChildProcess, end_tree, with_descendants
 from routedeck.core.engine.sessions.activity import SessionActivity
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.backend import REFUSED, ApprovalRequest, Consent, NoQuotaGate, QuotaGate

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from routedeck.core.base.errors import Problem
-from routedeck.core.base.processes import ProcessId
+from routedeck.core.base.process_id import ProcessId
 from routedeck.core.model.backend import Exchange, Image, ResumeSpec, StructuredOutput
 from routedeck.core.model.echo_tool import TOOL_NAME, EchoTool
 from routedeck.core.model.options import Option

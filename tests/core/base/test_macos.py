@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from routedeck.core.base.processes import ProcessId
+from routedeck.core.base.process_id import ProcessId
 from routedeck.core.base.system import folded, real_path
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.model.records import Scope

@@ -11,13 +11,8 @@ import psutil
 import pytest
 
 from routedeck.core.base.errors import Problem
-from routedeck.core.base.processes import (
-    MARK_VARIABLE,
-    ChildProcess,
-    ProcessId,
-    end_tree,
-    with_descendants,
-)
+from routedeck.core.base.process_id import ProcessId
+from routedeck.core.base.processes import MARK_VARIABLE, ChildProcess, end_tree, with_descendants
 from tests.kit.sandbox import eventually, is_running, until
 
 ENV = {"PATH": os.defpath}

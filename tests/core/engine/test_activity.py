@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from routedeck.core.base.processes import ProcessId
+from routedeck.core.base.process_id import ProcessId
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.sessions.activity import SessionActivity
 
