@@ -81,7 +81,7 @@ class AttemptColumn(Vertical):
             change = self._views.change(run) if run.changed_files else None
             outline = change and Outline(change)
             self._extent = outline.size() if outline else ()
-            if outline and not (busy or transcript):
+            if outline and not transcript and (not busy or step.kind == "review"):
                 self._show_change(outline)
             else:
                 self._follow(step)
@@ -91,7 +91,8 @@ class AttemptColumn(Vertical):
         self.border_subtitle = as_text([span(attempt.id, "dim")])
         doing = races.state(attempt)
         if step.kind == "review":
-            doing = [span(f"{step.route} reviews", "accent")]
+            failed = Span(", check failed" * (run.check_state == "failed"), "bad")
+            doing = [span(f"{step.route} reviews", "accent"), failed]
         took = formats.duration((now() if busy else run.finished_at or 0) - race.created_at)
         time = Span(took if busy or run.finished_at else "", "dim")
         size = [*self._extent, Span(" · ", "dim"), time] if self._extent else [time]
