@@ -109,6 +109,17 @@ class Terminal:
     def text(self):
         return "\n".join(self.lines)
 
+    def frames(self):
+        """The lines of each frame that has been sent."""
+        screen = pyte.Screen(self._screen.columns, self._screen.lines)
+        stream, lines = pyte.ByteStream(screen), [""] * screen.lines
+        for frame in bytes(self.raw).split(_FRAME_ENDS):
+            stream.feed(frame)
+            for y in screen.dirty:
+                lines[y] = "".join(screen.buffer[y][x].data for x in range(screen.columns))
+            screen.dirty.clear()
+            yield list(lines)
+
     def press(self, *keys):
         """Characters or names from `KEYS`, in one burst."""
         self.type("".join(key if len(key) == 1 else KEYS[key] for key in keys))

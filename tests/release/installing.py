@@ -34,7 +34,7 @@ def assert_it_runs_the_demo(sandbox, program, packages):
     python = program.resolve().with_name("python")
     asked = [python, "-Pc", "import routedeck.core as core; print(core.__file__)"]
     assert subprocess.check_output(asked, env=sandbox.env, text=True).startswith(str(packages))
-    with Terminal([program, "demo"], env=sandbox.env, cwd=sandbox.project) as demo:
-        demo.wait_for("scripted stand-ins", "✓ atlas", "cart-rounding", "Let me see", seconds=90)
+    with Terminal([program, "demo", "--pace", "0"], env=sandbox.env, cwd=sandbox.project) as demo:
+        demo.wait_for("scripted stand-ins", "rounding-1", "cart.py", seconds=90)
         demo.press("q")
         assert demo.wait_for_exit() == 0

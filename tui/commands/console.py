@@ -10,23 +10,32 @@ from typer import Context, Option
 from typer.core import TyperGroup
 from typer.main import get_command
 
-from routedeck.core.base.errors import Refusal
+from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.tui.commands import audit, read
 from routedeck.tui.commands.support.command import Commands, monitor
 from routedeck.tui.services.context import ReadOnlyContext
 
+_MAX_PACE = 10
+
 commands = Commands("Console")
 
 
-@commands.add("routedeck demo")
-def demo(ctx: Context) -> int:
-    """Try the console with scripted stand-in agents.
+@commands.add("routedeck demo", "routedeck demo --pace 2")
+def demo(
+    ctx: Context,
+    pace: Annotated[
+        float, Option(metavar="FACTOR", help="Stretch the pauses: 2 is slower, and 0 has none.")
+    ] = 1,
+) -> int:
+    """Watch a one-minute tour with scripted stand-in agents.
 
-    It needs no key and no network, and its home is deleted when you quit.
+    It needs git, but no login and no network. Any key takes over. Quitting deletes its files.
     """
-    from routedeck.tui.console.demo import run_demo
+    if not 0 <= pace <= _MAX_PACE:
+        raise BadInput("INVALID_INPUT", f"--pace takes a number from 0 to {_MAX_PACE}.")
+    from routedeck.tui.console.demo.app import run_demo
 
-    return run_demo(monitor(ctx).env)
+    return run_demo(monitor(ctx).env, pace)
 
 
 @commands.add("routedeck watch", "routedeck watch --metadata-only")

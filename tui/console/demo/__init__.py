@@ -1,0 +1,1 @@
+"""`routedeck demo`: a guided tour of the real console and engine, with scripted agents."""
