@@ -1,5 +1,6 @@
 """Work without a worktree of its author's is repaired in a copy, and `--force` hides no failure."""
 
+import asyncio
 import re
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from routedeck.core.model import requests
 from tests.core.changes.repos import LINES, edited, on_disk, write
 from tests.core.plans.specs import plan, stage
+from tests.kit.sandbox import until
 
 BOTH = LINES.replace("line 5\n", "both\n")
 GLUED = "! test -e x -a -e y || test -e glue"
@@ -141,3 +143,17 @@ async def test_a_repair_that_cannot_be_set_up_leaves_no_worktree(project):
     assert await project.land("one") == ([], {"one": "CHECK_FAILED"})
     assert "The setup" in project.row("one").held_back.message
     assert (project.run("one-repair").fate, project.status()) == ("discarded", ["?? x"])
+
+
+async def test_a_repair_whose_landing_was_cut_off_needs_its_review(project):
+    await in_the_users_files(project, "in place", {"x": ""}, checks=(GLUED,), review=True)
+    commit_only(project, {"y": ""})
+    project.on_asked = lambda asked: None
+    landing = asyncio.create_task(project.land("one"))
+    await until(lambda: project.waiting, 20)
+    await project.restart()
+    await landing
+    project.on_asked, project.next_turns["one-repair"] = project._answer, [{"glue": ""}]
+    await project.request(requests.Send(id="one-repair", prompt="Finish it."))
+    await project.request(requests.Wait(id="one-repair"))
+    assert await project.land("one") == ([], {"one": "NOT_VERIFIED"})

@@ -102,6 +102,9 @@ class Entry:
         if not refusal and run.state != "COMPLETED" and run.decision != "kept":
             message = f"{self.subject} is not ready: its last turn did not complete."
             refusal = Refusal("NOT_COMPLETED", message, Fix("show", self.subject))
+        if not refusal and self.original and not review:  # Its landing was cut off before that.
+            message = f"{self.subject} is not ready: nobody has reviewed this repair."
+            refusal = Refusal("NOT_VERIFIED", message, Fix("review", self.subject))
         if refusal and not (force and refusal.reason in NOT_READY_REASONS):
             forced = Fix("land", self.name, {"force": True})
             hint = Hint.of(
