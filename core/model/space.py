@@ -5,9 +5,18 @@ from typing import Literal
 from msgspec import Struct
 
 SpaceKind = Literal[
-    "spares", "worktree", "old", "unapplied", "recent", "in_use", "contents", "sessions", "journal"
+    "spares",
+    "worktree",
+    "old",
+    "calls",
+    "unapplied",
+    "recent",
+    "in_use",
+    "contents",
+    "sessions",
+    "journal",
 ]
-FREED: tuple[SpaceKind, ...] = ("spares", "worktree", "old")
+FREED: tuple[SpaceKind, ...] = ("spares", "worktree", "old", "calls")
 """What `clean` frees without asking."""
 
 

@@ -13,6 +13,7 @@ _LABELS: dict[SpaceKind, str] = {
     "spares": "Spare copies for new worktrees",
     "worktree": "Leftover worktrees",
     "old": "Snapshots of old runs",
+    "calls": "Tool calls of old runs",
     "unapplied": "Work that was never applied",
     "recent": "Snapshots of recent runs, for undo",
     "in_use": "Work under way or undecided",

@@ -1,8 +1,9 @@
 """Shows what takes space in the home, and frees spare copies, worktrees and old snapshots."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.handlers.changes import dispose
 from routedeck.core.engine.jobs.job import JobServices
+from routedeck.core.engine.sessions import tool_history
 from routedeck.core.model.plan_records import Workflow
 from routedeck.core.model.records import Run
 from routedeck.core.model.requests import Clean, Dispose
@@ -50,7 +52,10 @@ class Cleaner:
                     with suppress(Refusal):
                         item.freed = await self._free(item.id, confirmed=confirmed)
                 else:
-                    item.freed = item.kind == "spares"
+                    item.freed = item.kind in FREED
+            # Nothing is awaited here, so no follow-up begins between the look and the removal.
+            for file in self._old_tool_calls():
+                file.unlink(missing_ok=True)
             await asyncio.to_thread(prune_all, self._changes)
             after = await asyncio.to_thread(space.disk_usage, self._services.home.folder)
         return {"items": items, "bytes": after, "freed_bytes": max(0, before - after)}
@@ -66,18 +71,37 @@ class Cleaner:
             if not (run and run.cleaned):
                 items.append(item)
 
+        old_calls = list(self._old_tool_calls())
+
         def measure_the_rest() -> list[SpaceItem]:
-            spares = usage(*space.spare_folders(self._changes))
+            spares, calls = usage(*space.spare_folders(self._changes)), usage(*old_calls)
             sizes: dict[SpaceKind, int] = {
                 "spares": spares,
                 "contents": usage(self._changes / SHARED_FOLDER) - spares,
-                "sessions": usage(home.child_folder(""), home.image_folder("")),
+                "calls": calls,
+                "sessions": usage(home.child_folder(""), home.image_folder("")) - calls,
             }
             counted = sum(sizes.values()) + sum(item.bytes for item in items)
             sizes["journal"] = usage(home.folder) - counted
             return [SpaceItem(kind=kind, bytes=size) for kind, size in sizes.items() if size > 0]
 
         return items + await asyncio.to_thread(measure_the_rest)
+
+    def _old_tool_calls(self) -> Iterator[Path]:
+        """The stored calls of each old tree of runs. A fork or a revision reads its source's."""
+        journal = self._services.journal
+
+        @cache
+        def is_old(root: str) -> bool:
+            return not any(
+                (run.finished_at or 0) > self._cutoff
+                or self._is_needed(run)
+                or (run.live_worktree and Path(run.live_worktree).exists())
+                for run in journal.family_of(root)
+            )
+
+        files = self._services.home.child_folder("").glob(f"*/{tool_history.FILES}")
+        return (file for file in files if is_old(journal.root_of(file.parent.name)))
 
     async def _classify(self, name: str) -> tuple[SpaceKind, Run | None]:
         folder, runs = self._changes / name, self._services.runs

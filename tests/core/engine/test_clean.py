@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from routedeck.core.model.backend import ToolUse
 from routedeck.core.model.records import Origin, Scope
-from routedeck.core.model.requests import Clean, Delegate, Dispose, Forget, Send, StartReview
+from routedeck.core.model.requests import Clean, Delegate, Dispose, Forget, Fork, Send, StartReview
 from routedeck.tui.services.forget import forget_preview
 from tests.kit.problems import problem
 
@@ -88,3 +89,17 @@ async def test_forget_names_kept_files_and_leaves_them_to_the_operator(shop):
     assert str(kept.parent) in forget_preview(shop, "job", force=False)[1]
     await shop.request(Forget(id="job"))
     assert not kept.exists()
+
+
+async def test_the_tool_calls_of_old_runs_go_unless_a_fork_needs_them(rig, clock):
+    for name in "old", "forked":
+        await rig.delegate(name)
+        rig.waiting[0].emit(ToolUse("1", "read", {"path": "a"}, "text"))
+        await rig.answer()
+    clock.skip(15 * 86_400)
+    await rig.request(Fork(source="forked", prompt="Again."))
+    await rig.answer()
+    for dry_run, left in (True, {"old", "forked"}), (False, {"forked"}):
+        items = (await rig.request(Clean(dry_run=dry_run)))["items"]
+        assert {file.parent.name for file in rig.home.folder.rglob("tool-calls-*")} == left
+        assert [item.freed for item in items if item.kind == "calls"] == [not dry_run]
