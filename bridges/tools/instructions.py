@@ -4,7 +4,7 @@ from collections.abc import Container, Sequence
 from pathlib import Path
 
 from routedeck.bridges.tools.folder_access import private_home
-from routedeck.core.changes.guidelines import INSTRUCTION_NAMES, instruction_files, on_disk
+from routedeck.core.changes.guidelines import INSTRUCTION_NAMES, hiding, instruction_files, on_disk
 from routedeck.core.model.backend import SessionSpec
 from routedeck.core.text.terminal_safe import encodable
 
@@ -28,7 +28,7 @@ def project_instructions(
     sections, room = [], _MAX_BYTES
     seen: set[bytes] = set()
     for folder in (*reversed(inside.parents), inside):
-        files = instruction_files(on_disk(root, hidden), folder, names)
+        files = instruction_files(hiding(on_disk(root), root, hidden), folder, names)
         for position, (name, data) in enumerate(files):
             if not data or b"\0" in data or data in seen:
                 continue

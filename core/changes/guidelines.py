@@ -93,12 +93,15 @@ def _is_allowed(name: str) -> bool:
     return not (outside or named_as_key_file(Path("/", name)))
 
 
-def on_disk(root: Path, hidden: Sequence[Path] = ()) -> Reader:
+def hiding(read: Reader, root: Path, hidden: Sequence[Path]) -> Reader:
+    """The same files, without those in these folders."""
+    return lambda name: None if any(map((root / name).is_relative_to, hidden)) else read(name)
+
+
+def on_disk(root: Path) -> Reader:
     def read(name: str) -> _Content | None:
         path = root / name
         if path.parent.resolve() != (root.resolve() / name).parent:
-            return None
-        if any(map(path.is_relative_to, hidden)):
             return None
         try:
             if path.is_symlink():

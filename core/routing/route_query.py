@@ -1,7 +1,6 @@
 """Gathers the selector's inputs from a request, the catalog and the journal. Needs no engine."""
 
 import dataclasses
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from routedeck.core.config.backend_settings import ApiSettings, type_of
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.journal.outcomes import OutcomeTable
 from routedeck.core.journal.project_settings import Project, repository_at
-from routedeck.core.journal.reader import BULKY_FIELDS, JournalDamaged, JournalReader
+from routedeck.core.journal.reader import JournalDamaged, JournalReader
 from routedeck.core.model.options import required_options
 from routedeck.core.model.outcomes import Part
 from routedeck.core.model.providers import independent
@@ -22,6 +21,7 @@ from routedeck.core.model.records import Route, RouteOverride, Run, Scope
 from routedeck.core.model.requests import Delegate
 from routedeck.core.model.tasks import POOLS, Capability, Task, choose_pool, strictest
 from routedeck.core.model.usage import Budget, OnLimit
+from routedeck.core.routing.authors import authors_of
 from routedeck.core.routing.eligibility import Requirements, RouteState, check_eligibility
 from routedeck.core.routing.quota import limit_in_force, quotas_of
 from routedeck.core.routing.ranking import RECENT, Scoring
@@ -116,7 +116,7 @@ class RouteQuery:
     @classmethod
     def of_handover(cls, catalog: RouteCatalog, run: Run) -> "RouteQuery":
         """Return the query for the other routes of the run's pool."""
-        choice = cls._for_turn(catalog, run, RouteOverride())
+        choice = cls._for_turn(catalog, run, _at_same_effort(catalog, run))
         choice.routes = [route for route in choice.routes if route.identity != run.route.identity]
         choice.require_free()
         return choice
@@ -235,8 +235,9 @@ class RouteQuery:
 
     def standby_for(self, run: Run, journal: JournalReader) -> RouteState | None:
         """Return the next route that the run has not tried, and that can take it now."""
-        chosen = run.routing.routed_by == "SELECTOR"
-        routes = self.catalog.routes if chosen else {route.id: route for route in self.routes}
+        chosen, catalog = run.routing.routed_by == "SELECTOR", self.catalog
+        others = _routes_for(catalog, _at_same_effort(catalog, run)) if chosen else self.routes
+        routes = {route.id: route for route in others}
         tried = {run.route.id, *(failover.route for failover in run.failovers)}
         for name in run.routing.standby:
             if name in routes and name not in tried:
@@ -365,30 +366,10 @@ def route_state(route: Route, catalog: RouteCatalog, journal: JournalReader) -> 
     )
 
 
-def authors_of(journal: JournalReader, subject: Run) -> list[str | None]:
-    """Return the providers of every run in the subject's tree that is not a reviewer.
-
-    Revisions change the same files, and a child's answer becomes part of its parent's, so a
-    reviewer must differ from them all.
-    """
-    authors: dict[str, Run] = {}
-    built_on: defaultdict[str | None, list[Run]] = defaultdict(list)
-    known: set[str] = set()
-    found = [subject]
-    for run in found:
-        if run.id in authors:
-            continue
-        authors[run.id] = run
-        # A child may fork a run of another tree.
-        for relative in [] if run.id in known else journal.family_of(run.id):
-            known.add(relative.id)
-            built_on[relative.parent].append(relative)
-            built_on[relative.continues].append(relative)
-        found += (other for other in built_on[run.id] if other.kind != "review")
-        built_from = run.forked_from or run.continues or run.fixes
-        if origin := journal.get(Run, built_from or "", skip=BULKY_FIELDS):
-            found.append(origin)
-    return [name for author in authors.values() for name in author.providers]
+def _at_same_effort(catalog: RouteCatalog, run: Run) -> RouteOverride:
+    """Any route, at the run's effort if that was asked for and is not just its route's."""
+    effort = run.route.effort
+    return RouteOverride(effort=None if effort == catalog.route(run.route.id).effort else effort)
 
 
 def _routes_for(catalog: RouteCatalog, pin: RouteOverride) -> list[Route]:

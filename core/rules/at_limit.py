@@ -11,13 +11,12 @@ def may_move(limit: Limit, run: Run, default: OnLimit) -> bool:
     # One that has moved before stays, or a whole queue would swing between routes at each pause.
     if limit.is_brief or (limit.short and (run.batch or run.review or run.failovers)):
         return False
-    if run.race and not run.review:
-        return False  # An attempt stands for its route.
     chosen = run.routing.routed_by == "SELECTOR"
     if chosen and run.untouched and not run.unobserved:
         return True
-    # The config's default does not undo a pin. The run's own option does.
-    hands_over = run.on_limit == "handover" if run.on_limit else chosen and default == "handover"
+    # Only the run's own option undoes a pin. A reviewer's option is that of its author.
+    may_unpin = bool(run.on_limit) and not run.review
+    hands_over = (run.on_limit or default) == "handover" and (chosen or may_unpin)
     return hands_over and not limit.short
 
 

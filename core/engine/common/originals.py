@@ -96,11 +96,14 @@ class History:
 
     def own_prompts(self) -> dict[int, str]:
         """The prompt of each of the run's own turns, in order."""
-        return {
+        prompts = {
             turn: self._original(run, _name("prompt", turn), stored.prompt)
             for run, turn, stored in self._turns
             if run.id == self._run_id
         }
+        if self._allowed:
+            return {turn: with_mask_note(prompt) for turn, prompt in prompts.items()}
+        return prompts
 
     def account(self, prompt: str) -> str:
         """Returns the prompt after all that was said and done, for a session that takes over."""

@@ -2,12 +2,16 @@
 
 import contextlib
 import dataclasses
+from functools import cache
+from pathlib import Path
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.home import Home
 from routedeck.core.base.structs import replace
+from routedeck.core.base.system import real_path
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.config.backend_settings import ApiSettings
+from routedeck.core.config.project_file import checkout_top, repository_of
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.originals import pending_prompts
 from routedeck.core.engine.jobs.batch import close_batch
@@ -18,11 +22,11 @@ from routedeck.core.engine.jobs.review.loop import close_review
 from routedeck.core.engine.jobs.trial.job import close_trial
 from routedeck.core.engine.jobs.trial.judge import remove_judging_copies
 from routedeck.core.engine.runs.diff_recorder import end_turn, with_change
+from routedeck.core.engine.runs.limit_handler import as_waiting
 from routedeck.core.engine.runs.turn_end import (
     close_checks,
     close_turn,
     hold_unstarted,
-    with_problem,
 )
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.plan_records import Workflow
@@ -81,8 +85,11 @@ def resume_waits(
 ) -> list[str]:
     """Lets those runs wait again, in the operator's environment, since keys are never stored.
 
-    Returns the one that is left out, and those that this environment cannot serve.
+    Returns the one that is left out, and those that this environment cannot serve. The variables
+    of a shell in another repository may be that project's own, so they serve none.
     """
+    repository = cache(_repository_at)
+    here = repository(operator.env.get("PWD"))
     journal, runs, catalog, left = services.journal, services.runs, None, []
     for name in names:
         if name == but:
@@ -90,6 +97,9 @@ def resume_waits(
             continue
         try:
             if name in runs.workers or not awaits_engine(run := runs.get_available(name)):
+                continue
+            if here not in (None, repository(run.scope.cwd)):
+                left.append(name)
                 continue
             choice = RouteQuery.of_run(catalog := catalog or operator.catalog(), run)
             backend = catalog.backends[choice.routes[0].backend]
@@ -106,7 +116,13 @@ def resume_waits(
             worker = runs.create_worker(run, caller, choice)
             # It had chosen to wait, if only as a step of a job that is gone now.
             asks = (run.on_limit or catalog.limits.on_limit) == "ask"
-            run = replace(with_problem(run, None), on_limit="wait" if asks else run.on_limit)
-            worker.change("run.continued", replace(run, state="QUEUED"))
+            run = replace(run, on_limit="wait" if asks else run.on_limit)
+            assert run.limit
+            worker.change("run.continued", as_waiting(run, run.limit))
         worker.work()
     return left
+
+
+def _repository_at(folder: str | None) -> Path | None:
+    top = checkout_top(real_path(Path(folder))) if folder else None
+    return top and repository_of(top)

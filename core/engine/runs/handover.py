@@ -1,19 +1,42 @@
 """Moves a run to another route, and keeps what the earlier route did on its record."""
 
 from routedeck.core.base.clock import now
+from routedeck.core.base.errors import Problem
 from routedeck.core.base.structs import replace
 from routedeck.core.engine.common.originals import History, pending_prompts
+from routedeck.core.engine.runs.turn import Turn
 from routedeck.core.journal.reader import TranscriptChunk
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import AT_A_LIMIT, Failover, Handover, Run
 from routedeck.core.routing.eligibility import RouteState
-from routedeck.core.routing.route_query import on_route
+from routedeck.core.routing.failover import ALLOWED, failover_decision
+from routedeck.core.routing.route_query import RouteQuery, on_route
 from routedeck.core.rules.prompts import AFTER_LIMIT
 
 
 def voided(run: Run) -> Run:
     """Returns the run without its latest turn, whose prompt is to be sent again."""
     return replace(run, void_turns=(*run.skipped_turns, run.turns))
+
+
+def with_failover(
+    journal: JournalWriter, run: Run, choice: RouteQuery, turn: Turn, problem: Problem
+) -> Run | None:
+    """Returns the run on its standby, or with the denial of that. None if it has no standby."""
+    if not run.routing.failover or run.kept_turns != 1:
+        return None
+    if (standby := choice.standby_for(run, journal)) is None:
+        return None
+    produced = bool(turn.recorder.answer) or turn.recorder.used_tools
+    reason = failover_decision(problem.reason, produced_output=produced, writes=run.scope.writes)
+    to = standby.route.id if reason == ALLOWED else None
+    record = Failover(
+        route=run.route.id, evidence_id=run.evidence_id, code=problem.reason, reason=reason, to=to
+    )
+    if to:
+        run = replace(on_route(voided(run), standby), session_id=None, served_model=None)
+        turn.note(f"{problem.message} Failing over to {to}.")
+    return replace(run, failovers=(*run.failovers, record))
 
 
 def moved(journal: JournalWriter, run: Run, to: RouteState) -> Run:

@@ -153,8 +153,10 @@ class LimitHandler:
             session_id = None if new_session else run.session_id
             self.worker.requeue(turn, replace(voided(run), session_id=session_id), prompt)
 
-    async def clear(self) -> None:
+    async def clear(self, *, reread_config: bool) -> None:
         """Returns when the run's route is free. Raises `Limited` if the operator must choose."""
+        if reread_config:
+            self._reread_config()
         while self.is_due:
             self.waiting = waiting = asyncio.create_task(self._pass_limit())
             try:
@@ -171,7 +173,7 @@ class LimitHandler:
     def hold(self, met: Limited) -> None:
         """Leaves the choice to the operator. A step of a job fails, so that the job can end."""
         worker, run = self.worker, self.worker.run
-        message = self._message(met.limit)
+        message = _message(run, met.limit)
         if worker.is_step:
             failure = Problem(met.reason, message, "Try again then, or use another route.")
             acted = not run.untouched
@@ -188,7 +190,6 @@ class LimitHandler:
 
     async def _pass_limit(self) -> None:
         worker = self.worker
-        worker.choice.reread(worker.caller.catalog(), worker.run)
         while limit := self._quotas.limit_on(worker.run.route):
             others = self._others(worker.run, limit)
             routes = others.routes if others else []
@@ -203,7 +204,11 @@ class LimitHandler:
             await worker.session.close(worker.run)
             limited += filter(self._quotas.limit_on, routes)
             await self._quotas.until_free(worker.run.route, *limited)
+            self._reread_config()
         await self._renew_evidence()
+
+    def _reread_config(self) -> None:
+        self.worker.choice.reread(self.worker.caller.catalog(), self.worker.run)
 
     def _others(self, run: Run, limit: Limit) -> RouteQuery | None:
         choice = self.worker.choice
@@ -239,7 +244,7 @@ class LimitHandler:
     async def _renew_evidence(self) -> None:
         """Probes if the evidence ran out meanwhile. If that meets a limit, the wait goes on."""
         worker = self.worker
-        own = RouteQuery.of_run(catalog := worker.caller.catalog(), worker.run)
+        own = RouteQuery.of_run(catalog := worker.choice.catalog, worker.run)
         own.require_free()
         worker.services.budget_guard.check_run(worker.run, catalog)
         probe = worker.choice.may_probe or worker.choice.requirements.waits
@@ -251,16 +256,20 @@ class LimitHandler:
 
     def _record_wait(self, limit: Limit) -> None:
         worker = self.worker
-        then = "It tries again then." if limit.estimated else "It continues then."
-        waits = Problem("RATE_LIMITED", f"{self._message(limit)} {then}")
-        if (worker.run.limit, worker.run.message) != (limit, waits.message):
+        if (waits := as_waiting(worker.run, limit)) != worker.run:
             worker.caller.notify(f"{worker.run.route.id} is {limit}. Work on it waits.")
             with self._journal.transaction(durable=worker.run.limit is None):
-                worker.change("run.limited", replace(with_problem(worker.run, waits), limit=limit))
+                worker.change("run.limited", waits)
 
-    def _message(self, limit: Limit) -> str:
-        """What the backend said, if this run met the limit itself, and until when it holds."""
-        run = self.worker.run
-        ours = f"{run.route.id} is {limit}."
-        said, found, _ = (run.message or "").partition(ours)
-        return f"{said}{ours}" if found else ours
+
+def as_waiting(run: Run, limit: Limit) -> Run:
+    then = "It tries again then." if limit.estimated else "It continues then."
+    waits = Problem("RATE_LIMITED", f"{_message(run, limit)} {then}")
+    return replace(with_problem(run, waits), state="QUEUED", limit=limit)
+
+
+def _message(run: Run, limit: Limit) -> str:
+    """What the backend said, if this run met the limit itself, and until when it holds."""
+    ours = f"{run.route.id} is {limit}."
+    said, found, _ = (run.message or "").partition(ours)
+    return f"{said}{ours}" if found else ours

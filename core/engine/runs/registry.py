@@ -150,7 +150,7 @@ class RunRegistry:
 
     async def finished(self, run_id: str) -> Run:
         """Waits for the run to end and returns it. Raises if its end cannot be recorded."""
-        if worker := self.workers.get(run_id):
+        if (worker := self.workers.get(run_id)) and worker.task:
             worker.is_step = True
         await self.wait_idle(run_id)
         if self._journal.pending_writes and self.find(run_id).active:

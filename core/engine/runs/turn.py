@@ -19,6 +19,7 @@ from routedeck.core.engine.runs.services import WorkerServices
 from routedeck.core.engine.runs.steering import SEPARATOR, Steering, without
 from routedeck.core.engine.runs.transcript import MAX_OUTPUT, TurnRecorder
 from routedeck.core.engine.sessions.activity import SessionActivity, assume_commands_ran
+from routedeck.core.engine.sessions.run_session import RunSession
 from routedeck.core.engine.sessions.tool_history import ToolHistory
 from routedeck.core.model.backend import (
     ALLOWED,
@@ -38,6 +39,7 @@ from routedeck.core.model.backend import (
 )
 from routedeck.core.model.providers import maker_of_model
 from routedeck.core.model.records import Run
+from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.rules.prompts import CONTINUE_PROMPT
 from routedeck.core.rules.turn_outcome import NO_PROGRESS, TOKEN_LIMIT
 
@@ -51,6 +53,8 @@ class TurnOwner(Protocol):
     """What a turn needs of the worker that runs it."""
 
     steering: Steering
+    session: RunSession
+    choice: RouteQuery
 
     @property
     def run(self) -> Run: ...
@@ -59,8 +63,6 @@ class TurnOwner(Protocol):
     def overspent(self) -> Problem | None: ...
     def require_route(self) -> object: ...
     def gate_for(self, deadline: Deadline, note: Callable[[str], None]) -> RouteGate: ...
-    async def is_observed(self) -> bool: ...
-    async def observation(self) -> tuple[bool, bool]: ...
     async def session_for(
         self, prompt: str, note: Callable[[str], None]
     ) -> tuple[Session, SessionActivity, str]: ...
@@ -119,7 +121,8 @@ class Turn:
         schema = with_originals(self._services.journal, worker.run, "schema").schema
         observable = bool(self._workspace and await self._begin_recording(self._workspace))
         session, activity, prompt = await worker.session_for(prompt, self.note)
-        if worker.run.scope.writes and worker.run.untouched and await worker.is_observed():
+        run, catalog = worker.run, worker.choice.catalog
+        if run.scope.writes and run.untouched and await worker.session.is_observed(run, catalog):
             self._reports = activity
         if self._workspace:
             self._activity = activity
@@ -207,9 +210,9 @@ class Turn:
 
     async def _begin_recording(self, workspace: ChangeTracker) -> bool:
         """Begin the turn in the workspace. Returns whether the backend reports its commands."""
-        run = self._worker.run
+        worker, run = self._worker, self._worker.run
         await self._services.diffs.catch_up(run.thread_id)
-        observable, observed = await self._worker.observation()
+        observable, observed = await worker.session.observation(worker.run, worker.choice.catalog)
         begun = asyncio.to_thread(workspace.begin, Path(run.folder), observed=observed)
         self._snapshot = asyncio.ensure_future(begun)
         await asyncio.shield(self._snapshot)

@@ -1,5 +1,6 @@
 """Records how a turn ended. Used by workers and by crash recovery."""
 
+from collections.abc import Iterable
 from typing import TypeVar
 
 from routedeck.core.base.clock import now
@@ -71,6 +72,21 @@ def close_checks(journal: JournalWriter, run: Run, problem: Problem | None) -> R
         message = f"Its turn ended, but its checks did not. {problem.message}"
         ended = with_problem(run, Problem(problem.reason, message, hint))
         return journal.change("run.checked", run, ended)
+
+
+def close_aborted(
+    journal: JournalWriter, run_id: str, problem: Problem, unwritten: Iterable[TranscriptChunk]
+) -> None:
+    """Ends a run wherever its record stands, after a bug or a disk error."""
+    with journal.transaction():
+        run = journal.require(Run, run_id)
+        if run.state == "QUEUED":
+            hold_unstarted(journal, run, problem)
+        elif run.check_state == "running":
+            close_checks(journal, run, problem)
+        elif run.active:
+            journal.append(unwritten)
+            close_turn(journal, run, problem, "", sent=True, used_tools=True)
 
 
 def with_problem(record: _Ended, problem: Problem | None) -> _Ended:

@@ -19,20 +19,24 @@ from routedeck.core.engine.limits.deadline import Deadline
 from routedeck.core.engine.limits.open_files import PIPES_OF_A_PROGRAM
 from routedeck.core.engine.limits.quotas import Limited
 from routedeck.core.engine.runs.checks import CheckResults, with_checks_due
-from routedeck.core.engine.runs.handover import voided
+from routedeck.core.engine.runs.handover import with_failover
 from routedeck.core.engine.runs.limit_handler import LimitHandler, TurnGate
 from routedeck.core.engine.runs.services import WorkerServices
 from routedeck.core.engine.runs.steering import Steering
 from routedeck.core.engine.runs.turn import Turn
-from routedeck.core.engine.runs.turn_end import close_checks, close_turn, hold_unstarted
+from routedeck.core.engine.runs.turn_end import (
+    close_aborted,
+    close_checks,
+    close_turn,
+    hold_unstarted,
+)
 from routedeck.core.engine.runs.worktrees import unrecorded_warning
 from routedeck.core.engine.sessions.activity import SessionActivity
 from routedeck.core.engine.sessions.run_session import RunSession
 from routedeck.core.journal.reader import TranscriptChunk
 from routedeck.core.model.backend import REFUSED, ApprovalRequest, Consent, Session
-from routedeck.core.model.records import Failover, Run
+from routedeck.core.model.records import Run
 from routedeck.core.routing.eligibility import RouteState
-from routedeck.core.routing.failover import ALLOWED, failover_decision
 from routedeck.core.routing.route_query import RouteQuery, on_route
 from routedeck.core.rules.turn_outcome import CANCELLED, SESSION_SURVIVES, SETTING_UP
 
@@ -54,10 +58,13 @@ class Worker:
         self.task: asyncio.Task[None] | None = None
         self.turn: Turn | None = None
         self.steering = Steering()
+        if run.limit:
+            # Which of them were steers is not recorded, and none may come after the work is done.
+            self.steering.waiting += pending_prompts(services.journal, run)[1:]
         self.session = RunSession(services.journal, services.sessions, caller.env, self._approve)
         self.limits = LimitHandler(self)
         self.is_step = False
-        """A job waits for its end."""
+        """A job waits for the end of the turns that are queued or under way."""
         self._idle: asyncio.TimerHandle | None = None
         self._step: asyncio.Future[Any] | None = None
         self._checking: asyncio.Task[CheckResults] | None = None
@@ -140,19 +147,6 @@ class Worker:
     def gate_for(self, deadline: Deadline, note: Callable[[str], None]) -> TurnGate:
         return TurnGate(self.limits, deadline, note)
 
-    async def is_observed(self) -> bool:
-        return await asyncio.to_thread(self.session.is_observed, self.run, self.choice.catalog)
-
-    async def observation(self) -> tuple[bool, bool]:
-        """Whether the backend reports its commands, and whether none can be running unreported."""
-        run = self.run
-        # In a worktree every change is in the diff, whoever made it.
-        observable = not run.live_worktree and await self.is_observed()
-        if self.session.warm:
-            return observable, observable and await self.session.activity.is_idle()
-        await self.session.close(run)  # This ends what an earlier session left running.
-        return observable, observable
-
     async def session_for(
         self, prompt: str, note: Callable[[str], None]
     ) -> tuple[Session, SessionActivity, str]:
@@ -182,15 +176,15 @@ class Worker:
             waited = False
             while self.run.state == "QUEUED":
                 if self.limits.is_due:
-                    waited = True
-                    if not await self._pass_limit():
+                    if not await self._pass_limit(reread_config=waited):
                         break
+                    waited = True
                 await self._take_turn(waited=waited)
                 waited = True
         except Exception as error:
             await self._abort(as_problem(error, self.services.home))
         finally:
-            self.task = None
+            self.task, self.is_step = None, False
             # A batch's runs take no follow-up, and hundreds of idle agents would fill the memory.
             if self.session.warm and not self.run.batch:
                 seconds = self.choice.catalog.limits.idle_seconds
@@ -199,9 +193,9 @@ class Worker:
             else:
                 self.shutdown()
 
-    async def _pass_limit(self) -> bool:
+    async def _pass_limit(self, *, reread_config: bool) -> bool:
         """Gets past the limit on the run's route, without a slot. False if the run stops here."""
-        match await self._stoppable(self.limits.clear()):
+        match await self._stoppable(self.limits.clear(reread_config=reread_config)):
             case None:
                 return True
             case Limited() as met:
@@ -316,15 +310,7 @@ class Worker:
 
         def record() -> None:
             self.services.approvals.withdraw_all(self.run.id)
-            with journal.transaction():
-                run = journal.require(Run, self.run.id)
-                if run.state == "QUEUED":
-                    hold_unstarted(journal, run, problem)
-                elif run.check_state == "running":
-                    close_checks(journal, run, problem)
-                elif run.active:
-                    journal.append(unwritten)
-                    close_turn(journal, run, problem, "", sent=True, used_tools=True)
+            close_aborted(journal, self.run.id, problem, unwritten)
 
         journal.pending_writes.record(record)
 
@@ -376,9 +362,11 @@ class Worker:
                 if isinstance(problem, Limited) and not self.limits.gives_up(problem.limit):
                     self.limits.requeue(turn, problem, prompt, new_session=new_session)
                     return
-                if self._fails_over(turn, problem):
-                    self.requeue(turn, self.run, prompt)
-                    return
+                if failed_over := with_failover(journal, self.run, self.choice, turn, problem):
+                    self.change("run.failover", failed_over)
+                    if failed_over.failovers[-1].to:
+                        self.requeue(turn, self.run, prompt)
+                        return
             turn.recorder.close()
             answer, used_tools = turn.recorder.answer, turn.recorder.used_tools
             if self._has_checks and not (problem or self.run.pending):
@@ -420,31 +408,6 @@ class Worker:
         if run.scope.writes and not self._repository:
             turn.note(unrecorded_warning(Path(run.folder)))
         return turn
-
-    def _fails_over(self, turn: Turn, problem: Problem) -> bool:
-        """Moves the run to a standby route if that is allowed. A denial is recorded too."""
-        run = self.run
-        if not run.routing.failover or run.kept_turns != 1:
-            return False
-        if (standby := self.choice.standby_for(run, self._journal)) is None:
-            return False
-        produced = bool(turn.recorder.answer) or turn.recorder.used_tools
-        reason = failover_decision(
-            problem.reason, produced_output=produced, writes=run.scope.writes
-        )
-        to = standby.route.id if reason == ALLOWED else None
-        record = Failover(
-            route=run.route.id,
-            evidence_id=run.evidence_id,
-            code=problem.reason,
-            reason=reason,
-            to=to,
-        )
-        if to:
-            run = replace(on_route(voided(run), standby), session_id=None, served_model=None)
-            turn.note(f"{problem.message} Failing over to {to}.")
-        self.change("run.failover", replace(run, failovers=(*run.failovers, record)))
-        return bool(to)
 
     def _workspace(self) -> ChangeTracker:
         store = self.services.home.changes_folder(self.run.thread_id)

@@ -1,6 +1,7 @@
 """Gets a run its session: the warm one, a resumed one, a fork, or a first."""
 
 import asyncio
+import os
 import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -13,6 +14,7 @@ from routedeck.core.base.home import Home
 from routedeck.core.changes.checkout import environment_in
 from routedeck.core.config.backend_settings import BackendSettings, PtySettings
 from routedeck.core.config.catalog import RouteCatalog
+from routedeck.core.config.project_file import checkout_top
 from routedeck.core.engine.common.originals import History, with_instructions
 from routedeck.core.engine.sessions import tool_history
 from routedeck.core.engine.sessions.activity import SessionActivity
@@ -47,7 +49,7 @@ def spec_of(run: Run, env: Mapping[str, str], catalog: RouteCatalog) -> SessionS
         tools=scope.tools,
         read_key_files=scope.read_key_files,
         project_instructions=run.kind != "review",
-        unreadable=catalog.stricter_projects(scope, run.task.data_class),
+        unreadable=_stricter_folders(run, catalog),
         max_tokens=scope.max_tokens,
         schema=run.schema,
         backoff=Backoff(limits.retry_pause_seconds, limits.retry_seconds),
@@ -55,6 +57,15 @@ def spec_of(run: Run, env: Mapping[str, str], catalog: RouteCatalog) -> SessionS
         and run.kept_turns == 1
         and not scope.writes,
     )
+
+
+def _stricter_folders(run: Run, catalog: RouteCatalog) -> list[Path]:
+    """The folders of a stricter data class, also where the run's copy holds them."""
+    cwd, folders = run.scope.cwd, catalog.stricter_projects(run.scope, run.task.data_class)
+    if folders and run.folder != cwd and (top := checkout_top(Path(cwd))):
+        inside = [os.path.relpath(one, cwd) for one in folders if one.is_relative_to(top)]
+        folders += (Path(os.path.normpath(Path(run.folder, name))) for name in inside)
+    return folders
 
 
 class RunSession:
@@ -102,12 +113,25 @@ class RunSession:
         assert self.managed
         self.managed.host.quota = gate
 
-    def is_observed(self, run: Run, catalog: RouteCatalog) -> bool:
-        """Whether the run's backend would report its writes and commands. Blocks."""
-        backend = self._sessions.dependencies.backend_for(catalog.backends[run.route.backend])
-        return isinstance(backend, Observable) and backend.is_observed(
-            spec_of(run, self._env, catalog)
-        )
+    async def is_observed(self, run: Run, catalog: RouteCatalog) -> bool:
+        """Whether the run's backend would report its writes and commands."""
+
+        def ask_backend() -> bool:
+            backend = self._sessions.dependencies.backend_for(catalog.backends[run.route.backend])
+            return isinstance(backend, Observable) and backend.is_observed(
+                spec_of(run, self._env, catalog)
+            )
+
+        return await asyncio.to_thread(ask_backend)
+
+    async def observation(self, run: Run, catalog: RouteCatalog) -> tuple[bool, bool]:
+        """Whether the backend reports its commands, and whether none can be running unreported."""
+        # In a worktree every change is in the diff, whoever made it.
+        observable = not run.live_worktree and await self.is_observed(run, catalog)
+        if self.warm:
+            return observable, observable and await self.activity.is_idle()
+        await self.close(run)  # This ends what an earlier session left running.
+        return observable, observable
 
     def adopt(self, other: "RunSession", run_id: str) -> None:
         if other.managed and other.warm:
@@ -144,7 +168,7 @@ class RunSession:
             note("This is a new session. It was told the conversation, with its tool calls.")
             return past.account(prompt)
         has_work = past.has_answer or any(starmap(self._tool_history.has_calls, past.turns))
-        if run.session_id or (has_work and (run.turns > 1 or run.continues)):
+        if run.session_id or (has_work and (run.kept_turns > 1 or run.continues)):
             resumed = replace(spec, resume=self._resume_of(run, past))
             if await self._resume(
                 run, settings, resumed, may_be_lost=replaced or after_stop or run.kept_turns == 1

@@ -11,7 +11,7 @@ from routedeck.core.model import requests
 from routedeck.core.model.backend import LimitReached, ToolCalled, ToolReturned
 from routedeck.core.model.records import RouteOverride, Run, Scope
 from routedeck.core.model.usage import Window
-from routedeck.core.routing.route_query import authors_of
+from routedeck.core.routing.authors import authors_of
 from routedeck.core.rules.commit_message import with_trailers
 from routedeck.core.rules.prompts import AFTER_LIMIT
 from routedeck.core.views.views import Views

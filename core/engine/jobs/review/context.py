@@ -92,9 +92,13 @@ class ReviewContext:
         # Where a writer's changes are not recorded, the files may be its own.
         unknown = not (checkout or own) and (subject.scope.writes or root is None)
         folders = [os.path.relpath(cwd, top), *guidelines.folders_of(changed)]
-        found = await asyncio.to_thread(
-            lambda: [] if unknown else guidelines.guidelines(reader(), folders, journal.masker.mask)
-        )
+        stricter = caller.catalog().stricter_projects(subject.scope, subject.task.data_class)
+
+        def read_guidelines() -> list[Guideline]:
+            read = guidelines.hiding(reader(), top, stricter)
+            return guidelines.guidelines(read, folders, journal.masker.mask)
+
+        found = [] if unknown else await asyncio.to_thread(read_guidelines)
         repository = await repository_of(journal, services.home, subject, env)
         return cls(journal, review, subject, repository, Places(root, top, cwd, changed), found)
 
