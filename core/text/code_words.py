@@ -67,5 +67,7 @@ _WORDS = {
 }
 
 
-def in_words(code: str | None) -> str:
-    return _WORDS.get((code or "").upper()) or (code or "").replace("_", " ").lower()
+def in_words(code: object) -> str:
+    """Take any value, since the harness's files may hold anything in place of a code."""
+    text = str(code or "")
+    return _WORDS.get(text.upper()) or text.replace("_", " ").lower()

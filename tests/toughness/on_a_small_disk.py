@@ -50,7 +50,7 @@ def test_work_that_meets_it_says_so_and_the_rest_waits(sandbox, disk, terminal):
     assert sandbox.until_state("next", "PLANNED").reason == "DISK_FULL"
     assert sandbox.json("delegate", "Go.", status=1)["reason"] == "DISK_FULL"
     console = terminal()
-    console.wait_for("unknown disk full", "waiting disk full")
+    console.wait_for("cut off: disk full", "waiting: disk full")
     console.close()
 
     sandbox.run("engine", "stop")

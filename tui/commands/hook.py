@@ -28,11 +28,17 @@ hook = commands.add_group(
 
 FailOn = Annotated[
     Threshold,
-    Option(metavar="SEVERITY", help="The least severity that stops a push."),
+    Option(metavar="SEVERITY", help="The lowest severity that stops a push."),
 ]
 Reviewer = Annotated[str | None, id_option("route", "The reviewer's route.", "Routing")]
-Author = Annotated[str | None, Option(metavar="PROVIDER", help="Whose model writes your changes.")]
-Data = Annotated[DataClass, Option(help="The class of your changes.")]
+Author = Annotated[
+    str | None,
+    Option(
+        metavar="PROVIDER",
+        help="The provider that writes your changes.",
+    ),
+]
+Data = Annotated[DataClass, Option(help="How sensitive your changes are.")]
 
 
 @hook.add("routedeck hook install", "routedeck hook install --fail-on blocker --author anthropic")
@@ -116,7 +122,7 @@ def _review(
         return output.report(problem, as_json=as_json)
     name, reused = accepted["id"], accepted["reused"]
     if reused:
-        output.remark(f"Reusing {name}, which has the same commits and terms.")
+        output.remark(f"Reusing {name}, which has the same commits and options.")
     if wait_and_report(context, accepted, as_json=as_json, ours=not reused) == INTERRUPTED:
         return INTERRUPTED
     return gate_status(context, name, fail_on)

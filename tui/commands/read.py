@@ -51,14 +51,14 @@ Filter = Annotated[
         "--filter",
         metavar="WORDS",
         parser=utf8,
-        help="Words, state:, source:, role:, project: and said: terms.",
+        help="Words, or terms: state:failed, source:harness, role:deep, project:shop, said:TEXT.",
     ),
 ]
 
 
 @commands.add("routedeck routes", "routedeck routes --filter anthropic --json", heading="Routes")
 def routes(ctx: Context, words: Filter = "", as_json: Json = False) -> None:
-    """List the routes and their evidence."""
+    """List the routes to models, and which have passed a probe."""
     monitor(ctx).load_routes()
     if not as_json:
         return _list(monitor(ctx), "routes", Query.of(words), everything=True, as_json=False)
@@ -128,7 +128,7 @@ def requests(ctx: Context, as_json: Json = False) -> None:
 def show(
     ctx: Context,
     name: Annotated[
-        str, id_argument("ID", "What to show, of either source.", *WORK, "route", harness=True)
+        str, id_argument("ID", "The id of what to show.", *WORK, "route", harness=True)
     ],
     owner: Owner = None,
     as_json: Json = False,
@@ -152,7 +152,7 @@ def show(
 @commands.add("routedeck logs rounding", "routedeck logs rounding --follow --json")
 def logs(
     ctx: Context,
-    name: Annotated[str, id_argument("RUN", "A run of either source.", "run", harness=True)],
+    name: Annotated[str, id_argument("RUN", "The run.", "run", harness=True)],
     follow: Annotated[
         bool, Option("--follow", "-f", help="Keep printing until the run ends.")
     ] = False,

@@ -60,7 +60,11 @@ def review(
         str | None, Option(metavar="RANGE", help="Review a commit or a range.")
     ] = None,
     author: Annotated[
-        str | None, Option(metavar="PROVIDER", help="Whose model wrote your changes.")
+        str | None,
+        Option(
+            metavar="PROVIDER",
+            help="The provider that wrote your changes.",
+        ),
     ] = None,
     data_class: Annotated[
         DataClass | None, Option(help="Of your changes, or of the harness's work.")
@@ -81,7 +85,7 @@ def review(
 ) -> int:
     """Have another provider review a run, or your own changes.
 
-    A run's author revises until the reviewer declares it verified or the cycles run out. Your own
+    A run's author revises until the reviewer passes the work or the cycles run out. Your own
     changes and the harness's work get one cycle. The routing options choose the reviewer.
     """
     run, base = (None, run or "") if branch else (run, None)

@@ -7,6 +7,7 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import Hint
 from routedeck.core.model.file_diffs import by_folder
 from routedeck.core.model.verdicts import Verdict
+from routedeck.core.text.code_words import in_words
 from routedeck.core.views.rows import (
     CycleRow,
     Detail,
@@ -32,7 +33,7 @@ from routedeck.tui.display.layout.text import (
     span,
 )
 from routedeck.tui.display.scores import rate_line
-from routedeck.tui.display.tables import gauge, run_label
+from routedeck.tui.display.tables import gauge, run_label, status_word, stop_word
 
 # Facts that have their own lines, and so are left out of the table of other facts.
 _SHOWN = {"routed_by", "pool", "pool_reason", "grounds", "served_model", "data_class", "items"}
@@ -41,6 +42,12 @@ _SHOWN |= {"fix", "todos", "results", "session", "record", "criteria", "why"}
 _SHOWN_LOCAL = {"session_id", "reconnects", "unobserved", "failovers", "budget", "thread", "diff"}
 _SHOWN_LOCAL |= {"checks", "check_commands", "checked_content"}
 _UNCERTAIN = ("lost", "crashed", "overdue", "unknown", "damaged")
+_EVIDENCE = {
+    "sound": "its route had passed a probe",
+    "superseded": "its route had passed a probe, and was probed again later",
+    "missing": "the probe result that let it start is missing or altered",
+}
+_SESSION = {"warm": "kept open", "released": "not open", "attached": "attached"}
 _MAX_NAMES = 12
 _CHECK_LINES = 4
 _OWN_CHECK_LINES = 12
@@ -142,25 +149,21 @@ def step_heading(step: RunRow) -> Paragraph:
     return Paragraph(joined(body), [Span("● ", "accent")])
 
 
-def short_evidence(row: RunRow) -> str:
-    return f"evidence {row.evidence_id[:8]} {row.evidence_link or ''}" if row.evidence_id else ""
-
-
 def next_step(hint: str | None) -> list[Paragraph]:
     return paragraphs(hint, "plain", [Span("→ ", "accent")]) if hint else []
 
 
 def statement(row: RequestRow) -> _Lines:
     yield from field("route", row.route, "strong")
-    yield from field("fit for", _takes(row, " data"), "strong")
+    yield from field("fit for", _takes(row), "strong")
     yield from field("stated by", row.by)
     yield from field("basis", row.basis)
     yield from field("asked by", row.requested_by and f"the child {row.requested_by}", "warn")
     yield from field("sent by", row.via, "warn")
 
 
-def _takes(row: RouteRow | RequestRow, suffix: str = "") -> str:
-    kinds = [name + suffix for name in row.data_classes]
+def _takes(row: RouteRow | RequestRow) -> str:
+    kinds = [f"{name} data" for name in row.data_classes]
     return ", ".join([*kinds, "specialist work"] if row.domain else kinds)
 
 
@@ -168,8 +171,10 @@ def routing(known: Mapping[str, Any]) -> str:
     if known.get("routed_by") == "AUTHOR":
         return "the author's own route"
     if not known.get("pool"):
-        return "pinned by the caller" if known.get("routed_by") == "CALLER_SUPPLIED" else ""
-    grounds = ", ".join(map(str, known.get("grounds") or ())) or known.get("pool_reason")
+        return "named in the request" if known.get("routed_by") == "CALLER_SUPPLIED" else ""
+    reason = known.get("pool_reason")
+    codes = (reason != "EXPLICIT_POOL" and known.get("grounds")) or [reason]
+    grounds = ", ".join(map(in_words, codes))
     return f"{known['pool']} pool" + (f": {grounds}" if grounds else "")
 
 
@@ -180,9 +185,11 @@ def _warnings(row: Row) -> _Lines:
         yield from paragraphs(text, "warn", [Span("▲ ", "warn")])
 
 
-def _marked(label: str, mark: Span, state: str, how: str | None) -> Paragraph:
-    body = [span(f"{mark.text} {state}", mark.tone), span(f"  {how or ''}", "dim")]
-    return Paragraph(body, lead_of(label))
+def _status(mark: Span, state: str, how: str | None, code: str | None = None) -> Paragraph:
+    """Return the state in words, the sentence that explains it, and its code as a tag."""
+    about = " ".join(filter(None, (how, code and f"[{code}]")))
+    body = [span(f"{mark.text} {state}", mark.tone), span(f"  {about}", "dim")]
+    return Paragraph(body, lead_of("status"))
 
 
 def _run(row: RunRow, detail: Detail, brief: bool) -> _Lines:
@@ -190,8 +197,8 @@ def _run(row: RunRow, detail: Detail, brief: bool) -> _Lines:
     served = served and served != row.model and f"served by {served}"
     evidence = row.evidence_id and row.evidence_id[: 8 if brief else None]
     how = None if brief and row.status in ("done", "working", *_UNCERTAIN) else row.known_by
-    state = row.status if row.state.lower() == row.status else listed(row.status, row.state)
-    yield _marked("status", readiness.row_mark(row), state, how)
+    is_evident = row.state.lower() in (row.status, "running", "completed")
+    yield _status(readiness.row_mark(row), status_word(row), how, None if is_evident else row.state)
     if results := readiness.results(row):
         yield Paragraph(joined([*results, span(row.last_review, "dim")]), lead_of("result"))
     yield from fields.todos(detail.texts.get("todos"))
@@ -204,9 +211,10 @@ def _run(row: RunRow, detail: Detail, brief: bool) -> _Lines:
     yield from field("sent by", row.via)
     yield from field("chosen", not row.work_of and routing(detail.facts))
     yield from field("", detail.facts.get("why"))
-    yield from field("data", detail.facts.get("data_class"))
+    data_class = detail.facts.get("data_class")
+    yield from field("data class", data_class != "public" and data_class)
     tone: Tone = "bad" if row.evidence_link == "missing" else "plain"
-    yield from field("evidence", listed(evidence, row.evidence_link), tone)
+    yield from field("evidence", listed(_EVIDENCE.get(row.evidence_link or ""), evidence), tone)
     yield from field("folder", row.cwd and formats.short_path(row.cwd))
     ignored = (f"{file.name}: {file.summary}" for file in row.ignored)
     yield from field("ignored", "\n".join(ignored), "warn")
@@ -223,16 +231,17 @@ def _session(row: RunRow, detail: Detail, *, brief: bool) -> _Lines:
     turns = row.turns and formats.plural(row.turns, "turn")
     reconnects = facts.get("reconnects") and formats.plural(facts["reconnects"], "reconnect")
     name = (facts.get("session_id") or "")[: 13 if brief else None]
-    yield from field("session", listed(row.session, turns, reconnects, name))
+    yield from field("session", listed(_SESSION.get(row.session or ""), turns, reconnects, name))
     unobserved = (
         f"{formats.timestamp(start)} to {formats.timestamp(end) or 'now'}"
         for start, end in facts.get("unobserved", ())
     )
     yield from field("unobserved", "\n".join(unobserved), "warn")
     for failover in facts.get("failovers", ()):
-        outcome = f"→ {failover.to}" if failover.to else "was not left"
-        why = listed(glyphs.words(failover.code), glyphs.words(failover.reason))
-        yield from field("failover", f"{failover.route} {outcome}: {why}", "warn")
+        step = f"{failover.to} took over" if failover.to else "No other route was tried"
+        why = failover.reason and f", since {in_words(failover.reason)}"
+        text = f"{failover.route}: {in_words(failover.code)}. {step}{why}."
+        yield from field("failover", text, "warn")
     yield from field("budget", facts.get("budget") and formats.ceiling(facts["budget"]))
     yield from field("batch", row.batch)
     if row.worktree and row.permission != "readonly":
@@ -240,14 +249,14 @@ def _session(row: RunRow, detail: Detail, *, brief: bool) -> _Lines:
 
 
 def _route(row: RouteRow, now: int) -> _Lines:
-    yield _marked("status", glyphs.route_mark(row), row.state, row.why)
+    yield _status(glyphs.route_mark(row), row.state, row.why)
     for window in row.windows:
         resets = window.resets_at and f"  resets {formats.timestamp(window.resets_at)}"
         yield Paragraph([*gauge(window), span(resets, "dim")], lead_of("quota"))
     yield from field("provider", row.provider or "unknown")
     yield from field("model", listed(row.model, row.effort))
     yield from field("backend", row.backend)
-    reserve = row.source == "local" and "none: a reserve route runs only when pinned"
+    reserve = row.source == "local" and "none, so it is used only when you name it"
     yield from field("pools", ", ".join(row.pools) or reserve)
     results = (glyphs.probe_result(*probe) for probe in row.probes.items())
     yield from field("probes", listed(*results, formats.timestamp(row.issued_at)))
@@ -259,7 +268,9 @@ def _route(row: RouteRow, now: int) -> _Lines:
     yield from field("takes", _takes(row))
     yield from field("attested by", row.attested_by, "info")
     yield from field("basis", row.basis)
-    yield from field("owner", row.owner and f"{row.owner}; the evidence is that session's alone")
+    yield from field(
+        "owner", row.owner and f"{row.owner}; this evidence counts only in that session"
+    )
 
 
 def _record(record: Mapping[str, Any] | None) -> _Lines:
@@ -270,7 +281,7 @@ def _record(record: Mapping[str, Any] | None) -> _Lines:
         reviewed and f"{record['verified_first']} of {reviewed} verified at first review",
         record["median_ms"] is not None and f"median {record['median_ms'] / 1000:,.1f} s",
         cost is not None and formats.dollars(cost),
-        record["unpriced"] and f"{record['unpriced']} unpriced",
+        record["unpriced"] and f"{record['unpriced']} of unknown cost",
     )
     latest = f"of the latest {record['measured']:,}: " if record["measured"] < runs else ""
     yield from field("record", listed(formats.plural(runs, "run"), latest + listed(*figures)))
@@ -280,8 +291,8 @@ def review_heading(row: ReviewRow) -> _Lines:
     yield from _warnings(row)
     if row.range_warning:
         yield from paragraphs(row.range_warning, "warn", [Span("▲ ", "warn")])
-    about = listed(row.reason if row.reason != row.stop else None, row.message)
-    yield _marked("status", readiness.row_mark(row), row.stop or row.status, about)
+    code = None if row.stop == "VERIFIED" else row.stop
+    yield _status(readiness.row_mark(row), stop_word(row), row.message, code)
     revised = row.final_subject not in (None, row.subject)
     yield from field("work", f"{row.subject} → {row.final_subject}" if revised else row.subject)
     yield from field("follows", row.follows)
@@ -323,7 +334,7 @@ def cycle_lines(cycle: CycleRow) -> _Lines:
     by = span(cycle.reviewed_by and f"by {cycle.reviewed_by}", "dim")
     heading = joined([glyphs.declared(cycle), by, glyphs.independence(cycle)])
     yield Paragraph(heading, [Span(f"cycle {cycle.cycle}".ljust(LABEL_WIDTH), "strong")])
-    yield from field("  compacted", _compaction(cycle.compaction), "dim")
+    yield from field("  summary", in_words(cycle.compaction), "dim")
     yield from readiness.check_lines(cycle.checks, "  check", _CHECK_LINES)
     members = (f"{one.route}: {one.declared or 'could not review'}" for one in cycle.panel)
     yield from field("  panel", cycle.decision and listed(*members))
@@ -331,12 +342,8 @@ def cycle_lines(cycle: CycleRow) -> _Lines:
         yield from _verdict(cycle.verdict, panel=bool(cycle.panel))
     yield from finding_lines(cycle.other_findings, panel=bool(cycle.panel))
     if cycle.revise:
-        revision = listed(cycle.revise, cycle.revised_by, cycle.revision_state)
+        revision = listed(cycle.revise, cycle.revised_by, in_words(cycle.revision_state))
         yield from field("revision", revision, "dim")
-
-
-def _compaction(code: str | None) -> str:
-    return "the reviewer read a summary" if code == "COMPACTED" else glyphs.words(code)
 
 
 def _verdict(verdict: Verdict, *, panel: bool = False) -> _Lines:
@@ -346,13 +353,13 @@ def _verdict(verdict: Verdict, *, panel: bool = False) -> _Lines:
         yield from field("  asks", question, "warn")
     for checked in verdict.verified:
         yield from field("  checked", checked, "dim")
-    yield from field("  incoherent", ", ".join(verdict.contradictions), "bad")
+    yield from field("  not usable", "; ".join(map(in_words, verdict.contradictions)), "bad")
 
 
 def _workflow(row: WorkflowRow, detail: Detail) -> _Lines:
     from routedeck.tui.display.plans import plan_lines
 
-    yield _marked("status", glyphs.STATUS[row.status], listed(row.state, row.outcome), row.known_by)
+    yield _status(glyphs.STATUS[row.status], listed(row.state, row.outcome), row.known_by)
     yield from plan_lines(row, detail)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from routedeck.core.model.status import ACTIVE
 from routedeck.core.model.usage import Limit, Window
 from routedeck.core.rules.turn_outcome import SETTING_UP
+from routedeck.core.text.code_words import in_words
 from routedeck.core.views.rows import CycleRow, Kind, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
 from routedeck.tui.display import readiness
 from routedeck.tui.display.layout import formats, glyphs
@@ -60,14 +61,14 @@ def _evidence(row: RouteRow, now: int) -> Line:
         return [*time_left, blank(1), attested] if attested else time_left
     text = {"unprobed": "not probed", "probing": "probing…"}.get(row.state, row.state)
     if row.state in ("failed", "text-only") and row.reason:
-        text = glyphs.words(row.reason)
+        text = in_words(row.reason)
     return joined([span(text, glyphs.route_mark(row).tone), attested], " ")
 
 
 def _limit(limit: Limit, now: int) -> str:
     if limit.estimated and not limit.short:
         return f"limited, retry {formats.moment(limit.until, now)}"
-    return f"{'paused' if limit.short else 'limited'} to {formats.moment(limit.until, now)}"
+    return f"{'paused' if limit.short else 'limited'} until {formats.moment(limit.until, now)}"
 
 
 def gauge(window: Window) -> Line:
@@ -109,7 +110,7 @@ def _without_the_gauge(line: Line, width: int) -> Line:
 
 
 def _pools(row: RouteRow, _now: int) -> Line:
-    return [span(" ".join(pool[:3] for pool in row.pools) or "reserve", "dim")]
+    return [span(", ".join(row.pools) or "none", "dim")]
 
 
 def run_label(row: RunRow) -> str:
@@ -122,13 +123,19 @@ def _run_name(row: RunRow, _now: int) -> Line:
     return [readiness.row_mark(row), blank(1), span(group and f"{group}/", "dim"), name]
 
 
+def status_word(row: RunRow) -> str:
+    """Return the status. An interrupted turn's is `unknown`, which would not say what happened."""
+    was_cut_off = (row.status, row.state) == ("unknown", "INTERRUPTED_UNKNOWN")
+    return in_words(row.state) if was_cut_off else row.status
+
+
 def activity(row: RunRow, now: int = 0) -> Line:
     tone = glyphs.STATUS[row.status].tone
     todos = Span(f"{row.todos_done}/{row.todos_total} " if row.todos_total else "", "dim")
     if row.last_seen is not None and row.status == "unknown":
         return [Span("last seen", "warn")]
     if row.limit and (row.limit.until > now or row.state == "PLANNED"):
-        word = "pause to" if row.limit.short else "retry" if row.limit.estimated else "resets"
+        word = "resumes" if row.limit.short else "retries" if row.limit.estimated else "resets"
         until = f"{word} {formats.moment(row.limit.until, now)}"
         until = until if row.limit.until > now else "limit is over"
         status = [Span(until, "warn" if row.state == "PLANNED" else "info")]
@@ -154,9 +161,9 @@ def activity(row: RunRow, now: int = 0) -> Line:
     elif row.status == "working" and row.reason == SETTING_UP:
         status = [Span("setting up", tone)]
     elif row.reason and row.status in ("failed", "partial", "unknown", "waiting", "crashed"):
-        status = [Span(row.status, tone), span(f" {glyphs.words(row.reason)}", "dim")]
+        status = [Span(status_word(row), tone), span(f": {in_words(row.reason)}", "dim")]
     else:
-        status = [Span(row.status, tone)]
+        status = [Span(status_word(row), tone)]
     return [*_flag(row), todos, *status]
 
 
@@ -189,11 +196,16 @@ def _created(row: ReviewRow, now: int) -> Line:
     return [Span(formats.moment(row.created_at, now), "dim")]
 
 
+def stop_word(row: ReviewRow) -> str:
+    """Return how a review ended, or its status if it has not."""
+    return in_words(row.stop) if row.stop and row.status != "cancelled" else row.status
+
+
 def verdicts(row: ReviewRow, _now: int = 0) -> Line:
     steps = [_cycle(cycle) for cycle in row.cycles]
     tone = glyphs.STATUS[row.status].tone
     if row.stop and row.stop not in _STOPS_SHOWN_BY_VERDICT:
-        steps.append(span(glyphs.words(row.stop), tone))
+        steps.append(span(stop_word(row), tone))
     elif row.stop is None and row.status not in ACTIVE:
         steps.append(Span("ending unknown" if row.status == "unknown" else row.status, tone))
     elif row.stop is None and (not row.cycles or row.cycles[-1].decision):
@@ -215,14 +227,12 @@ def _latest_verdicts(line: Line, width: int) -> Line:
     while width_of(shortened) > width and _THEN in line:
         line = line[line.index(_THEN) + 1 :]
         shortened = [*flag, Span("… ", "dim"), *line]
-    return shortened
+    return shortened if shortened is line or width_of(shortened) <= width else [*flag, *line]
 
 
 def _independence(row: ReviewRow, _now: int, *, short: bool = False) -> Line:
-    if not row.cycles:
-        return []
-    # "not independent" is never shortened.
-    return [Span("indep.", "dim") if short and row.independent else glyphs.independence(row)]
+    """A narrow column has room only for the warning."""
+    return [] if not row.cycles or (short and row.independent) else [glyphs.independence(row)]
 
 
 def _workflow_state(row: WorkflowRow, _now: int) -> Line:

@@ -123,5 +123,5 @@ def test_a_routes_record(sandbox):
         "unpriced": 1,
     }
     assert (unused["runs"], unused["cost_usd"], unused["verified_first_share"]) == (0, None, None)
-    told = "4 runs · 1 of 2 verified at first review · median 2.0 s · $0.75 · 1 unpriced"
+    told = "4 runs · 1 of 2 verified at first review · median 2.0 s · $0.75 · 1 of unknown cost"
     assert told in sandbox.as_monitor("show atlas").out

@@ -34,7 +34,7 @@ def test_a_plan_is_edited_launched_followed_and_compared(desk, terminal):
     console.press("o")
     console.wait_for("stage 2", "retry stage 1")
     console.press("down", "enter")
-    console.wait_for(f"review of {odd}", "✓ VERIFIED")
+    console.wait_for(f"review of {odd}", "✓ verified")
 
     # From the review to its work, to that run's evidence, on to its stage, and all the way back.
     console.type("owork\r")
@@ -43,7 +43,7 @@ def test_a_plan_is_edited_launched_followed_and_compared(desk, terminal):
     console.wait_for("tools passed", "p probe")
     console.type("oplan\r")
     console.wait_for(re.compile(rf"▶stages +✓ {re.escape(odd)}"))
-    for arrived in ("tools passed", "❯ ", "✓ VERIFIED", "version 2   Be careful"):
+    for arrived in ("tools passed", "❯ ", "✓ verified", "version 2   Be careful"):
         console.press("escape")
         console.wait_for(arrived)
     assert "esc back" not in console.wait_for("C complete")

@@ -87,7 +87,7 @@ def test_progress_names_the_step_and_leaves_no_trace_on_the_terminal_or_in_a_pip
     (sandbox.project / "judged").touch()
     assert shown.wait_for_exit() == 0
     assert "●" not in shown.text
-    assert "VERIFIED" in shown.text
+    assert "✓ verified" in shown.text
     out, err = piped.communicate()
     assert out == b"Read.\n"
     assert not {"\r", "\x1b", "●"} & set(err.decode())

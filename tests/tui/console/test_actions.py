@@ -31,7 +31,7 @@ def test_a_worktree_is_checked_reviewed_applied_undone_and_forgotten(sandbox, te
     assert not made.exists()
 
     console.press("3")
-    console.wait_for("✓ VERIFIED", "✓ passed  test -f made.txt")
+    console.wait_for("✓ verified", "✓ passed  test -f made.txt")
     console.type("Discard? Why, yes\r")
     console.wait_for("y discard")
     console.press("escape")
@@ -83,7 +83,7 @@ def test_a_role_a_fork_an_attach_and_a_revocation(sandbox, terminal):
     (run,) = sandbox.json("runs")
     assert run["session"] == "attached"
     console.press("enter")
-    console.wait_for("Children", "Routes", "released · 1 turn", re.compile(r"unobserved .* to 2"))
+    console.wait_for("Children", "Routes", "not open · 1 turn", re.compile(r"unobserved .* to 2"))
 
     console.type("fDO:write bird.txt heron\twrite\t")
     console.press("left", "enter")

@@ -17,7 +17,7 @@ def test_wait_for_the_reset_and_then_hand_over(sandbox, model_server, terminal):
     sandbox.run("delegate", "Write.", "--id", "job", "--permission", "edit", status=1)
 
     console = terminal()
-    console.wait_for("1 needs you", "limited to", "u resume", "h hand over")
+    console.wait_for("1 needs you", "limited until", "u resume", "h hand over")
     console.press("u")
     console.wait_for("It continues then.")
     console.press("h")

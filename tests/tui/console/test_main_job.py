@@ -30,7 +30,7 @@ def review(console):
 
 
 def check_verified(console, sandbox):
-    screen = console.wait_for("partial ▸ verified", "✓ VERIFIED", "No world.", seconds=90)
+    screen = console.wait_for("partial ▸ verified", "✓ verified", "No world.", seconds=90)
     assert screen.count("by judge · independent") == 2
     assert (sandbox.project / "greeting.txt").read_text() == "hello, world"
     console.press("q")

@@ -120,7 +120,7 @@ def test_a_model_writes_a_plan_and_reviews_ones_own_change(sandbox, terminal):
     console.wait_for("drafted-stage", "l launch")
     reply.write_text(verdict("verified"))
     console.type("W\r")
-    console.wait_for("review of working tree", "✓ VERIFIED")
+    console.wait_for("review of working tree", "✓ verified")
 
 
 def test_a_worktree_with_stray_edits_is_discarded_only_on_a_second_yes(sandbox, terminal):
@@ -177,7 +177,7 @@ def test_ones_own_commits_are_reviewed_again_with_the_new_ones(sandbox, terminal
     console.click("F5 review your changes")
     console.wait_for("Review your own changes", "..HEAD", "check: test -f the-bug")
     console.press("enter")
-    console.wait_for("✓ VERIFIED", "2 commits · 2 files", "✓ passed  test -f the-bug")
+    console.wait_for("✓ verified", "2 commits · 2 files", "✓ passed  test -f the-bug")
     again = sandbox.json("reviews")[0]
     assert (again["stop"], again["independent"]) == ("VERIFIED", True)
     assert sandbox.json("show", again["subject"])["data_class"] == "internal"

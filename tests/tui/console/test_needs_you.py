@@ -105,7 +105,7 @@ def test_a_question_is_answered_and_a_cut_off_writer_undone(sandbox, terminal):
     console.wait_for("Which colour?", "enter answer")
     declared.write_text(verdict("verified"))
     console.type("\rBlue, and quite dark.\r")
-    console.wait_for("needs-clarification ▸ verified", "✓ VERIFIED")
+    console.wait_for("needs-clarification ▸ verified", "✓ verified")
     assert b"Blue, and quite dark." in sandbox.stored_bytes()
 
     delegate(sandbox, "cut", "DO:write half.txt unfinished DO:exit", "full")

@@ -72,6 +72,6 @@ def test_claude_code_writes_codex_reviews_and_the_operator_attaches(
     console.type("/exit")
     shown_by_the_agent(console, "/exit")
     console.press("enter")
-    console.wait_for("Children", "released · 1 turn", re.compile(r"unobserved .* to 2"))
+    console.wait_for("Children", "not open · 1 turn", re.compile(r"unobserved .* to 2"))
     console.press("q")
     assert console.wait_for_exit() == 0

@@ -13,9 +13,9 @@ pytestmark = pytest.mark.usefixtures("at_noon")
 WIDE, SMALL = (132, 38), (80, 24)
 PICTURES = {
     "children": (WIDE, "", ["grep password", "├ revise 1", "└ review 2", "1 needs you", "$0.03"]),
-    "small": (SMALL, "j", ["Totals now round.", "partial ▸ verified", "indep.", "full permission"]),
+    "small": (SMALL, "j", ["Totals now round.", "partial ▸ verified", "full permission"]),
     "routes": (WIDE, "1 j j", ["The key was refused.", "→ Set CEDAR_KEY.", "7f3c", "p probe"]),
-    "reviews": (WIDE, "3", ["VERIFIED", "Discounts over 100.", "by birch · independent"]),
+    "reviews": (WIDE, "3", ["✓ verified", "Discounts over 100.", "by birch · independent"]),
     "workflows": (WIDE, "4", ["version 2", "The scan found more.", "harness, view-only"]),
     "opened": (SMALL, "j j enter", ["verdict     partial", "esc back"]),
     "filtered": (WIDE, "/ a u d i t enter", ["Children /audit", "to do", "One part is done."]),

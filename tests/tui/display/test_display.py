@@ -38,7 +38,7 @@ def test_a_narrow_review_keeps_its_ending_and_its_dependence(width):
     row = ReviewRow(source="local", status="partial", stop="UNCONVERGED", cycles=cycles, **names)
     (line,) = map(plain, lay_out(COLUMNS["reviews"], [row], 0, width))
     assert len(line) == width
-    assert "unconverged" in line
+    assert "not verified" in line
     assert "not independent" in line
 
 
@@ -65,5 +65,5 @@ def test_show_prints_to_dos_and_batch_items_as_lists(sandbox):
     write_harness_work(sandbox)
     session, batch = (sandbox.run("show", name).out for name in ("session-1", "sweep"))
     assert [line[12] for line in session.splitlines()[2:5]] == ["✓", "●", "○"]
-    assert "items       left · COMPLETED\n            right · FAILED" in batch
+    assert "items       left · completed\n            right · failed" in batch
     assert not set('{}"') & set(session + batch)

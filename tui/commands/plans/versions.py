@@ -40,12 +40,13 @@ def create(
     route: Annotated[str | None, opt.id_option("route", "The route that writes it.")] = None,
     no_probe: opt.NoProbe = False,
     copy: Annotated[
-        str | None, opt.id_option("plan", "Copy a plan, yours or the harness's.", harness=True)
+        str | None,
+        opt.id_option("plan", "Copy a plan, also from the harness.", harness=True),
     ] = None,
     owner: opt.Owner = None,
     plan_id: opt.NewId = None,
     supersedes: Annotated[str | None, opt.id_option("plan", "The plan that it replaces.")] = None,
-    data_class: Annotated[DataClass, Option(help="The class of its text and its work.")] = "public",
+    data_class: Annotated[DataClass, Option(help="How sensitive the plan is.")] = "public",
     as_json: opt.Json = False,
 ) -> None:
     """Record a plan. No stage runs until `plan run`."""
@@ -85,7 +86,7 @@ def create(
 def adapt(
     ctx: Context,
     name: Name,
-    file: Annotated[Path, Argument(metavar="FILE", help="Each key replaces the plan's.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="The plan's keys to replace.")],
     reason: Annotated[str | None, Option(help="Why it changes.")] = None,
     version: Seen = None,
     as_json: opt.Json = False,
@@ -150,7 +151,7 @@ def complete(
 @commands.add("routedeck plan diff audit", "routedeck plan diff audit 1 3")
 def diff(
     ctx: Context,
-    name: Annotated[str, opt.id_argument("PLAN", "A plan of either source.", "plan", harness=True)],
+    name: Annotated[str, opt.id_argument("PLAN", "The plan.", "plan", harness=True)],
     old: Annotated[
         int | None, Argument(metavar="[FROM]", help="A version; the last but one if not given.")
     ] = None,
@@ -174,7 +175,7 @@ def diff(
     if as_json:
         return output.print_json({"id": row.id, "from": old, "to": new, "diff": changes})
     output.print_paragraphs(diff_lines(changes))
-    return output.remark("" if changes else f"Versions {old} and {new} say the same.")
+    return output.remark("" if changes else f"Versions {old} and {new} are the same.")
 
 
 @commands.add("routedeck plan playbook", "routedeck plan playbook router")

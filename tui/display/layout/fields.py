@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from routedeck.core.text.code_words import in_words
 from routedeck.tui.display.layout import formats, glyphs
 from routedeck.tui.display.layout.text import Line, Paragraph, Span, Tone, joined, paragraphs, span
 
@@ -39,8 +40,12 @@ def todos(items: list[Any] | None) -> Iterator[Paragraph]:
 def batch_items(items: list[Any] | None, results: list[Any] | None) -> Iterator[Paragraph]:
     summaries = {entry.get("id"): entry.get("result") for entry in results or ()}
     for number, item in enumerate(items or ()):
-        about = [item.get("model"), item.get("reason"), _value("_ms", item.get("duration_ms"))]
-        parts = [span(item.get("id"), "strong"), span(item.get("state"))]
+        about = [
+            item.get("model"),
+            in_words(item.get("reason")),
+            _value("_ms", item.get("duration_ms")),
+        ]
+        parts = [span(item.get("id"), "strong"), span(in_words(item.get("state")))]
         body = joined([*parts, span(listed(*about), "dim")])
         yield Paragraph(body, lead_of("" if number else "items"))
         if isinstance(result := summaries.get(item.get("id")), dict):

@@ -68,10 +68,6 @@ def probe_result(name: str, passed: bool) -> str:
     return f"{name} {'passed' if passed else 'failed'}"
 
 
-def words(code: str | None) -> str:
-    return (code or "").replace("_", " ").lower()
-
-
 def declared(cycle: CycleRow) -> Span:
     if word := cycle.verdict.verdict if cycle.verdict else cycle.declared:
         return span(word, _VERDICT.get(word, "warn"))
