@@ -117,6 +117,9 @@ def why_stopped(stop: str, reviewer: Run, review: Review, subject: Run) -> Probl
         case "UNCONVERGED" if rests_on_dismissed(reviewer.verdict):
             message = "The reviewer did not pass the work, though no finding is open."
             return Problem(stop, message, Hint.of("To try again: ", again))
+        case "UNCONVERGED" if subject.kind == "imported":
+            advice = "Have it revised in the harness, and then review the new answer."
+            return Problem(stop, "The reviewer did not pass the work.", advice)
         case "UNCONVERGED" if any(finding.is_open for finding in reviewer.verdict.findings):
             message = f"The reviewer did not pass the work {_in_cycles(review.max_cycles)}."
             fix = Fix("fix", review.id)

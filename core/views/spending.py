@@ -133,7 +133,7 @@ def journal_spending(journal: JournalReader, starts: Sequence[int]) -> list[Shar
             route = facts.route if isinstance(facts.route, str) else facts.route.id
             step = bisect_right(starts, facts.finished_at or facts.created_at) - 1
             spent = sums[route, folder, facts.repository, max(step, 0)]
-            if answered and not (usage and usage.tokens and usage.complete):
+            if answered and route and not (usage and usage.tokens and usage.complete):
                 spent.unreported_runs += 1
             if not usage:
                 continue

@@ -39,6 +39,9 @@ def is_open_to(action: str, row: Row | None, views: Views, catalog: RouteCatalog
             return is_open and (action == "edit" or not getattr(row, "running", False))
         case "fix" | "dismiss":
             review = views.review_of(row)
+            subject = review and action == "fix" and views.latest_work(review.subject)
+            if subject and subject.kind == "imported":
+                return False
             return bool(review and review.open_findings and review.status not in ACTIVE)
         case "apply" | "discard" | "undo" | "land":
             work = views.changes_of(row)

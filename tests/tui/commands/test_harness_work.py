@@ -32,6 +32,8 @@ def test_another_provider_reviews_an_answer_of_the_harness(sandbox):
         "UNCONVERGED",
         True,
     )
+    assert "revised in the harness" in review["hint"]
+    assert "" not in [group["route"] for group in sandbox.json("usage")["groups"]]
     assert "Find the key." in asked[-1]
     assert KEY in asked[-1]
     assert "Continue it in the harness" in sandbox.run("fix", review["id"], status=3).err
