@@ -5,17 +5,15 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from routedeck.bridges.harness.io.locations import LocationFinder, Locations
 from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.io.sorted_rows import SortedRows
-from routedeck.bridges.harness.journal.details import batches_of, detail_of, transcript_of
 from routedeck.bridges.harness.journal.owner import OwnerRecords
-from routedeck.bridges.harness.journal.rounds import RoundsTranscript
 from routedeck.bridges.harness.journal.state_root import StateRoot
 from routedeck.bridges.harness.journal.transcript import Reading, RecordTranscript
 from routedeck.bridges.harness.sessions.sessions import Sessions
-from routedeck.bridges.harness.sessions.summary_cache import SummaryCache
 from routedeck.bridges.harness.workflows import Workflows
 from routedeck.core.base.clock import now
 from routedeck.core.model.external import ExternalAnswer
@@ -31,6 +29,9 @@ from routedeck.core.views.rows import (
 )
 from routedeck.core.views.snapshot_source import SnapshotSource
 from routedeck.core.views.source import Expense, SourceSnapshot, Transcript
+
+if TYPE_CHECKING:
+    from routedeck.bridges.harness.sessions.summary_cache import SummaryCache
 
 _ROUNDS_PER_REFRESH = 250
 
@@ -83,7 +84,7 @@ class HarnessSource(SnapshotSource):
             real = [os.path.realpath(path) for path in strays]
             self._find_locations(moment, under=[p for p in real if not self._touch(p, moment)])
         elif not (paths or self._sessions.logs.pending):
-            self._sessions.open_latest_rounds(_ROUNDS_PER_REFRESH)
+            self._sessions.open_more_rounds(_ROUNDS_PER_REFRESH)
         return self._publish(moment, reload=paths is None or bool(paths), ask_again=not paths)
 
     def read_to_end(self, cache: Path | None) -> None:
@@ -92,6 +93,8 @@ class HarnessSource(SnapshotSource):
         locations = self._known_locations()
         theirs = (*locations.homes, *locations.state_roots)
         if cache and not any(map(Path(os.path.realpath(cache)).is_relative_to, theirs)):
+            from routedeck.bridges.harness.sessions.summary_cache import SummaryCache
+
             self._summaries = SummaryCache(cache, self._redactor)
         self._read_open_logs()
 
@@ -124,6 +127,8 @@ class HarnessSource(SnapshotSource):
 
     def detail(self, row: Row, *, brief: bool = False) -> Detail:
         """Empty for a row that has gone."""
+        from routedeck.bridges.harness.journal.details import detail_of
+
         if isinstance(row, WorkflowRow):
             details = (home.detail(row.key) for home in self._workflows.values())
         else:
@@ -131,6 +136,9 @@ class HarnessSource(SnapshotSource):
         return self._sessions.detail(row.key) or next(filter(None, details), Detail())
 
     def transcript(self, row: RunRow, *, tail: bool, from_turn: int = 0) -> Transcript:
+        from routedeck.bridges.harness.journal.details import transcript_of
+        from routedeck.bridges.harness.journal.rounds import RoundsTranscript
+
         if owner := self._owner_of(row):
             return RoundsTranscript(
                 self._redactor,
@@ -148,6 +156,8 @@ class HarnessSource(SnapshotSource):
         return self._sessions.transcript(row.key, tail=tail) or of_call
 
     def batches(self) -> list[BatchRow]:
+        from routedeck.bridges.harness.journal.details import batches_of
+
         return [row for one in self._owners.values() for row in batches_of(self._redactor, one)]
 
     def expenses(self) -> Iterator[Expense]:

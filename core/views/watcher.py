@@ -37,6 +37,7 @@ class SourceWatcher:
         self._folders: dict[ExternalSource, list[Path]] = {source: [] for source in self._touched}
         self._stopping = threading.Event()
         self._rewatch = threading.Event()
+        self._first_read = threading.Event()
         self._events_work = True
         self._watching = threading.Thread(target=self._watch, daemon=True)
 
@@ -48,6 +49,7 @@ class SourceWatcher:
     def stop(self) -> None:
         self._stopping.set()
         self._rewatch.set()
+        self._first_read.set()
         self._tell_sources(set())
         # A thread that returns from the watcher while Python shuts down aborts the process.
         if self._watching.is_alive():
@@ -62,6 +64,9 @@ class SourceWatcher:
         return [path for path in (self._marker, *folders) if os.path.exists(path)]  # noqa: PTH110
 
     def _watch(self) -> None:
+        # Importing watchfiles would compete with the first rows.
+        if self._touched:
+            self._first_read.wait(TICK_SECONDS / 2)
         while not self._stopping.is_set():
             self._rewatch.clear()
             if not (paths := self._paths()):
@@ -92,7 +97,7 @@ class SourceWatcher:
             changed = {Path(path) for _, path in batch}
             if number == 0:
                 self._tell_sources(None)  # whatever changed while the watch was being set up
-            if self._marker in changed:
+            if number == 0 or self._marker in changed:
                 self._on_change()
             if changed := changed - {self._marker}:
                 self._tell_sources(changed)
@@ -127,6 +132,7 @@ class SourceWatcher:
                 self._stopping.wait(_PAINT_SECONDS)
                 self._folders[source] = folders
                 self._rewatch.set()
+            self._first_read.set()
             touched = self._next_touched(source, 0.005 if source.pending else TICK_SECONDS)
 
     def _next_touched(self, source: ExternalSource, seconds: float) -> set[Path] | None:

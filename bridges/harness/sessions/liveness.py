@@ -138,6 +138,8 @@ def _harnesses() -> list[tuple["Process", str | None]]:
 
 def _is_harness(command: list[str]) -> bool:
     """Whether the program, or the script given to an interpreter, is the harness."""
+    if "dsh" not in (whole := " ".join(command)) and "deepseek-harness" not in whole:
+        return False  # nearly every process, at a fraction of the cost
     words = command[:1] + [word for word in command[1:] if not word.startswith("-")][:1]
     return any(
         Path(word).name == "dsh"

@@ -23,6 +23,8 @@ class Logs:
         self._found: dict[str, str] = {}
         """The home of each folder that a scan found, until `open_found` sorts them out."""
         self._behind: OrderedDict[str, SessionLog] = OrderedDict()
+        self._may_be_loaded: dict[str, SessionLog] = {}
+        """Every log but those of finished rounds, which liveness checks leave out."""
         self._changed: set[str] = set()
         self._writers = LivenessCheck()
 
@@ -85,6 +87,8 @@ class Logs:
             folder, log = self._behind.popitem(last=False)
             budget -= log.read() + _COST_OF_OPENING
             self._changed.add(folder)
+            if log.open or log.id not in self.places:
+                self._may_be_loaded[folder] = log
             if log.stamp is None:
                 del self.by_folder[folder]
             elif log.behind:
@@ -106,7 +110,8 @@ class Logs:
 
     def _check_writers(self, ask_again: bool) -> None:
         self._writers.forget()
-        logs = list(self.by_folder.values())
+        self._may_be_loaded = {at: log for at, log in self._may_be_loaded.items() if log.stamp}
+        logs = list(self._may_be_loaded.values())
         alive = False
         for log in logs:
             if not log.open:

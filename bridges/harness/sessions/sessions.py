@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from heapq import nlargest
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -90,9 +91,13 @@ class Sessions:
             self.logs.open_deferred([name for name in self.logs.deferred if not rounds.get(name)])
         self.logs.open_found(lambda name: bool(rounds.get(name)))
 
-    def open_latest_rounds(self, count: int) -> None:
-        latest = nlargest(count, self.logs.deferred, key=lambda name: self._rounds.get(name) or 0)
-        self.logs.open_deferred(latest)
+    def open_more_rounds(self, count: int) -> None:
+        """Opens the latest first. The rest follow by owner, so that few rows are rebuilt."""
+        deferred = self.logs.deferred
+        if len(deferred) == len(self.logs.places):
+            self.logs.open_deferred(nlargest(count, deferred, key=lambda n: self._rounds[n] or 0))
+        elif deferred:
+            self.logs.open_deferred(islice(filter(deferred.__contains__, self._rounds), count))
 
     def update(self, now: int, *, ask_again: bool) -> bool:
         """Updates the rows, and returns whether they may have changed."""
