@@ -49,7 +49,7 @@ from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model import requests
 from routedeck.core.model.plan_records import Workflow
 from routedeck.core.model.race_records import Race
-from routedeck.core.model.records import Approval, Attestation, Dismissal, Review, Run, Trust
+from routedeck.core.model.records import Approval, Attestation, Batch, Dismissal, Review, Run, Trust
 from routedeck.core.model.trial_records import Trial
 from routedeck.core.rules.turn_outcome import CANCELLED, ENGINE_STOPPED
 
@@ -350,6 +350,9 @@ class Engine:
             await job.interrupt(CANCELLED)
         elif isinstance(record, Trial):
             self._trials.withdraw(record)
+        elif isinstance(record, Batch):  # Its runs go on waiting for a reset after a restart.
+            for name in record.runs.values():
+                await self._runs.cancel(self._runs.find(name))
 
     def _status(self) -> dict[str, Any]:
         workers = self._runs.workers.values()

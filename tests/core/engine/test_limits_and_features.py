@@ -106,3 +106,13 @@ async def test_a_wait_is_not_continued_with_another_projects_variables(shop, tmp
         shop.env = shop.env | {"PWD": str(folder)}
         await shop.request(requests.Status())
         assert shop.run("job").state == state
+
+
+async def test_cancelling_a_batch_ends_the_waits_that_outlived_its_engine(rig, used_up):
+    tasks = (requests.BatchItem(id="x", prompt="Go."),)
+    rig.configure(pools={"balanced": ["a"]})
+    await rig.request(requests.StartBatch(id="all", cwd=str(rig.project), tasks=tasks))
+    await rig.answer("", used_up)
+    await rig.restart()
+    await rig.request(requests.Cancel(id="all"))
+    assert rig.run("all-x").state == "NOT_STARTED"
