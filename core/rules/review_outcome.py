@@ -71,8 +71,10 @@ def review_again(subject: Run, review: Review) -> Fix:
     return Fix("review", None if own else subject.id, options)
 
 
-def _in_cycles(count: int) -> str:
-    return "in its one cycle, so nothing was revised" if count == 1 else f"in {count} cycles"
+def _not_passed(cycles: int) -> str:
+    if cycles == 1:
+        return "The reviewer did not pass the work. With one cycle, nothing is revised."
+    return f"The reviewer did not pass the work in {cycles} cycles."
 
 
 def why_stopped(stop: str, reviewer: Run, review: Review, subject: Run) -> Problem | None:
@@ -121,7 +123,7 @@ def why_stopped(stop: str, reviewer: Run, review: Review, subject: Run) -> Probl
             advice = "Have it revised in the harness, and then review the new answer."
             return Problem(stop, "The reviewer did not pass the work.", advice)
         case "UNCONVERGED" if any(finding.is_open for finding in reviewer.verdict.findings):
-            message = f"The reviewer did not pass the work {_in_cycles(review.max_cycles)}."
+            message = _not_passed(review.max_cycles)
             fix = Fix("fix", review.id)
             return Problem(
                 stop,
@@ -129,6 +131,6 @@ def why_stopped(stop: str, reviewer: Run, review: Review, subject: Run) -> Probl
                 Hint.of("To review again: ", again, "\nTo have the findings fixed: ", fix),
             )
         case "UNCONVERGED":
-            message = f"The reviewer did not pass the work {_in_cycles(review.max_cycles)}."
+            message = _not_passed(review.max_cycles)
             return Problem(stop, message, Hint.of("To continue: ", again))
     return None

@@ -108,7 +108,7 @@ def _needs_you(summary: Summary) -> Line:
 
 def _spending(summary: Summary) -> Line:
     known = formats.dollars(summary.cost_usd) if summary.cost_usd else ""
-    unknown = summary.unpriced and f"{formats.plural(summary.unpriced, 'run')} of unknown cost"
+    unknown = formats.plural(summary.unpriced, "unknown cost") if summary.unpriced else ""
     total = " + ".join(filter(None, (known, unknown)))
     return [Span(total, "plain"), Span(" in 24 h", "dim")] if total else []
 

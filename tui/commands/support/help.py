@@ -100,7 +100,7 @@ def _described(parameter: Any) -> str:
         sentences.append(f"One of {', '.join(marked)}.")
     elif parameter.default and parameter.default != ".":
         sentences.append(f"Default: {parameter.default}.")
-    return " ".join(filter(None, [*sentences, "May repeat." if parameter.multiple else None]))
+    return " ".join(filter(None, [*sentences, "Repeatable." if parameter.multiple else None]))
 
 
 def _entry(term: Line, text: str, column: int) -> Iterator[Paragraph]:

@@ -35,7 +35,7 @@ def _under(heading: str, text: str, *names: str, **settings: Any) -> Any:
 
 _routing = partial(_under, "Routing")
 _review = partial(_under, "Review")
-_child = partial(_under, "The child")
+_child = partial(_under, "The agent")
 
 
 def utf8(word: str) -> str:
@@ -126,7 +126,7 @@ class RouteOptions:
 class ReviewerOptions:
     route: Annotated[
         list[str] | None,
-        id_option("route", "Use this route. Repeat it for several reviewers at once.", "Routing"),
+        id_option("route", "Use this route. Several review at once, as a panel.", "Routing"),
     ] = None
     backend: Backend = None
     model: Model = None
@@ -144,7 +144,7 @@ class TaskOptions:
     """The options that affect the choice of a route."""
 
     route: Annotated[
-        list[str] | None, id_option("route", "Use this route. Repeat it for a race.", "Routing")
+        list[str] | None, id_option("route", "Use this route. Several make a race.", "Routing")
     ] = None
     backend: Backend = None
     model: Model = None
