@@ -122,7 +122,7 @@ class Routedeck:
         # A connection for each call, so that one instance serves any number of threads.
         context = OperatorContext(self._env)
         with journal_errors(context.home.journal), contextlib.closing(context.journal.database):
-            whole = context.views.whole(row := context.views.find(id))
+            whole = context.views.whole(row := context.views.find(context.views.full_id(id)))
             if result_is_masked(context.views, row):
                 warnings.warn(f"A secret was masked in the result of {row.id}.", stacklevel=2)
         return msgspec.json.decode(msgspec.json.encode(whole), type=Json)

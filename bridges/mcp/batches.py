@@ -29,6 +29,7 @@ class BatchArguments(Arguments, frozen=True, kw_only=True):
 
 
 class BatchReadArguments(Arguments, frozen=True, kw_only=True):
+    old_ids = ("batch_id",)
     batch_id: str
     details: bool = False
     offset: Offset = 0

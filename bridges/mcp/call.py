@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 import msgspec
 
 from routedeck.bridges.mcp.connection import ClientConnection, Json, PendingRequest
-from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.errors import BadInput, Problem, Refusal
+from routedeck.core.journal.ids import full_id, visible_to_agent
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model.records import Origin, Run
 from routedeck.core.model.requests import AskReach, Request, Wait
@@ -92,13 +93,20 @@ class ToolCall:
         sent = self.connection.unanswered.get(name)
         return sent is None or self._accepted(name, sent)
 
+    def full_id(self, name: str) -> str:
+        if name in self.connection.unanswered:  # It is whole, though not yet on record.
+            return name
+        self.source.version()
+        is_visible = visible_to_agent(self.journal, self.origin.folder, self._check_reading)
+        return full_id(self.journal, name, is_visible=is_visible)
+
     def find(self, name: str, kind: Any) -> Any:
         row = self.source.find(name)
         if isinstance(row, kind):
             return row
         probing = is_probing(self.journal)
         hint = "Work that waits for a probe is recorded once that ends." if probing else None
-        raise Refusal("UNKNOWN_ASSIGNMENT", f'There is no such work as "{name}".', hint)
+        raise BadInput("UNKNOWN_ASSIGNMENT", f'There is no such work as "{name}".', hint)
 
     def awaited(self, row: _Row) -> _Row:
         """Waits until the work ends or the call's time is up, and returns its row."""
@@ -113,7 +121,7 @@ class ToolCall:
         """Returns a run if the caller may read it. Every tool reads runs through this."""
         run = self.journal.get(Run, run_id, skip=skip)
         assert run
-        self.limits.check_reading(run, self.catalog.min_data_class(run.scope))
+        self._check_reading(run)
         return run
 
     def answered(self, row: RunRow) -> tuple[Run, RunRow]:
@@ -128,6 +136,9 @@ class ToolCall:
     @property
     def _seconds_left(self) -> float:
         return max(0, self._deadline - time.monotonic())
+
+    def _check_reading(self, run: Run) -> None:
+        self.limits.check_reading(run, self.catalog.min_data_class(run.scope))
 
     def _send(self, request: Request) -> Future[Json]:
         return in_background(lambda: self._client.request(request))

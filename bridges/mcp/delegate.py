@@ -25,6 +25,7 @@ tools = Tools()
 
 
 class DelegateArguments(Arguments, frozen=True, kw_only=True):
+    old_ids = ("reviews",)
     run_id: str
     prompt: str
     task: PluginTask | None = None
@@ -41,6 +42,7 @@ class DelegateArguments(Arguments, frozen=True, kw_only=True):
 
 
 class ReadArguments(Arguments, frozen=True, kw_only=True):
+    old_ids = ("run_id", "against")
     run_id: str
     offset: Offset = 0
     sarif: bool = False

@@ -1,5 +1,7 @@
 """The tools of a task for one model without tools, which is planned first and then run."""
 
+from typing import ClassVar
+
 from routedeck.bridges.mcp import results
 from routedeck.bridges.mcp.call import ToolCall
 from routedeck.bridges.mcp.connection import Json
@@ -14,10 +16,12 @@ tools = Tools()
 
 
 class TaskId(Arguments, frozen=True, kw_only=True):
+    old_ids: ClassVar[tuple[str, ...]] = ("task_id",)
     task_id: str
 
 
 class PlanArguments(TaskId, frozen=True, kw_only=True):
+    old_ids = ()
     prompt: str
     task: PluginTask = PluginTask()
     max_rounds: int = 3

@@ -25,6 +25,7 @@ class ListArguments(Arguments, frozen=True, kw_only=True):
 
 
 class CancelArguments(Arguments, frozen=True, kw_only=True):
+    old_ids = ("run_id", "id")
     run_id: str | None = None
     id: str | None = None
 
@@ -37,6 +38,7 @@ class LandArguments(Arguments, frozen=True, kw_only=True):
 
 
 class ForgetArguments(Arguments, frozen=True, kw_only=True):
+    old_ids = ("run_id", "task_id", "batch_id")
     run_id: str | None = None
     task_id: str | None = None
     batch_id: str | None = None

@@ -29,6 +29,7 @@ tools = Tools()
 
 
 class IterateArguments(Arguments, frozen=True, kw_only=True):
+    old_ids = ("reviews",)
     run_id: str
     reviews: str
     task: PluginTask | None = None

@@ -55,12 +55,14 @@ class SubagentArguments(
 
 
 class ForkArguments(StartArguments, frozen=True, kw_only=True):
+    old_ids = ("subagent_id",)
     subagent_id: str
     run_in_background: bool = False
     allow_masked: bool = False
 
 
 class SubagentId(Arguments, frozen=True, kw_only=True):
+    old_ids = ("subagent_id",)
     subagent_id: str
 
 

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, ClassVar, TypeVar, get_type_hints
 
 import msgspec
 
@@ -14,7 +14,8 @@ from routedeck.core.base.errors import BadInput, Refusal
 
 
 class Arguments(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    pass
+    old_ids: ClassVar[tuple[str, ...]] = ()
+    """The fields that name work on record, for which the start of an id will do."""
 
 
 _Function = TypeVar("_Function", bound=Callable[[ToolCall, Any], Json])
@@ -51,7 +52,12 @@ class Tool:
         except msgspec.ValidationError as error:
             names = ", ".join(self.arguments.__struct_encode_fields__) or "no arguments"
             raise BadInput("INVALID_INPUT", f"{error}.", f"It takes: {names}.") from None
-        return self.function(call, arguments)
+        whole = {
+            field: call.full_id(name)
+            for field in arguments.old_ids
+            if (name := getattr(arguments, field))
+        }
+        return self.function(call, msgspec.structs.replace(arguments, **whole))
 
 
 class Tools(dict[str, Tool]):

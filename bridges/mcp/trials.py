@@ -15,6 +15,7 @@ tools = Tools()
 
 
 class TrialArguments(Arguments, frozen=True, kw_only=True):
+    old_ids = ("trial_id",)
     routes: tuple[str, ...] = ()
     commits: int = DEFAULT_TRIAL_TASKS
     permission: Literal["edit", "full"] = "edit"

@@ -10,7 +10,7 @@ from typing import Any, assert_never
 from msgspec.structs import asdict
 
 from routedeck.core import VERSION
-from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.errors import BadInput, Problem, Refusal
 from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.base.home import Home
 from routedeck.core.config.load import read_config
@@ -20,6 +20,7 @@ from routedeck.core.engine.access import trust as trusting
 from routedeck.core.engine.access.approvals import Approvals, check_answer
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.access.mcp_policy import admit
+from routedeck.core.engine.access.named_ids import with_full_ids
 from routedeck.core.engine.common.dependencies import EngineDependencies
 from routedeck.core.engine.common.questions import close_questions, open_question
 from routedeck.core.engine.handlers.attach import AttachHandler
@@ -125,6 +126,7 @@ class Engine:
 
     async def _handle(self, request: requests.AnyRequest, caller: Caller) -> dict[str, Any]:
         await self._attachments.catch_up()
+        request = with_full_ids(request, caller, self.journal)
         admit(request, caller, self.journal, self._home)
         if isinstance(request, requests.NewWork | requests.Dispose | requests.Clean):
             self.journal.pending_writes.flush()
@@ -317,14 +319,14 @@ class Engine:
             case Attestation(state="requested"):
                 state = attestations.answer(self.journal, waiting, request, caller).state
             case _:
-                raise _unknown_request(request.id)
+                raise _not_waiting(self.journal, request.id)
         return {"id": request.id, "state": state}
 
     def _clarify(self, request: requests.Clarify, caller: Caller) -> Review:
         caller.check_operator("answer a question")
         question = open_question(self.journal, request.id)
         if question is None or question.kind != "clarification":
-            raise _unknown_request(request.id)
+            raise _not_waiting(self.journal, request.id)
         return self._reviews.resume(question, request.answer, caller)
 
     def _take_config(self, caller: Caller) -> None:
@@ -368,9 +370,10 @@ class Engine:
         }
 
 
-def _unknown_request(name: str) -> Refusal:
+def _not_waiting(journal: JournalWriter, name: str) -> Problem:
     hint = Hint.of("`", Fix("requests"), "` lists those that are.")
-    return Refusal("UNKNOWN_REQUEST", f'No request "{name}" is waiting.', hint)
+    kind = Refusal if journal.type_of(name) else BadInput
+    return kind("UNKNOWN_REQUEST", f'No request "{name}" is waiting.', hint)
 
 
 def _accepted(run: Run) -> dict[str, Any]:

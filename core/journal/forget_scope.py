@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from routedeck.core.base.errors import Refusal
+from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.base.home import Home
 from routedeck.core.base.process_id import ProcessId
@@ -108,7 +108,7 @@ class _Survey:
         hint = Hint.of(
             "`", Fix("runs"), "`, `reviews`, `batches` and `workflows` list what there is."
         )
-        raise Refusal("UNKNOWN_ASSIGNMENT", f'routedeck has no work "{name}" of its own.', hint)
+        raise BadInput("UNKNOWN_ASSIGNMENT", f'routedeck has no work "{name}" of its own.', hint)
 
     def _is_gone(self, name: str) -> bool:
         return name in self._scope.work or self._find(name).forgotten

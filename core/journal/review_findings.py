@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
-from routedeck.core.base.errors import Refusal
+from routedeck.core.base.errors import BadInput
 from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.base.structs import replace
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
@@ -82,4 +82,4 @@ def find_finding(journal: JournalReader, finding_id: str) -> tuple[Review, Findi
     hint = Hint.of(
         "`", Fix("show", known.id if known else "REVIEW"), "` lists a review's findings."
     )
-    raise Refusal("UNKNOWN_FINDING", f'There is no finding "{finding_id}".', hint)
+    raise BadInput("UNKNOWN_FINDING", f'There is no finding "{finding_id}".', hint)

@@ -9,6 +9,7 @@ from typing import Any
 from routedeck.core.text.terminal_safe import encodable
 
 _FENCE = re.compile(r"```(?:json)?(.*?)```", re.DOTALL)
+_ESCAPE = re.compile(r"\\\\|(?:\\u[dD][89abAB][0-9a-fA-F]{2})?\\u[0-9a-fA-F]{4}")
 
 
 def json_in(reply: str) -> Any:
@@ -27,6 +28,16 @@ def every_json_in(reply: str) -> Iterator[Any]:
     for candidate in (*fences[:1], _braces(reply), *fences[1:], *map(_braces, prose)):
         if (parsed := _parsed(candidate)) is not None:
             yield parsed
+
+
+def with_characters(text: str) -> str:
+    """JSON, whole or cut off, with the characters of its `\\uXXXX` escapes. Hidden ones stay."""
+
+    def character(escape: re.Match[str]) -> str:
+        decoded: str = json.loads(f'"{escape[0]}"')
+        return decoded if decoded.isprintable() and decoded not in '"\\' else escape[0]
+
+    return _ESCAPE.sub(character, text)
 
 
 def _parsed(text: str) -> Any:

@@ -6,7 +6,7 @@ Each `admits_*` method is the only definition of its term: every source calls it
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from routedeck.core.base.errors import Refusal
@@ -100,11 +100,19 @@ class Query(NamedTuple):
         terms = self.folder, self.file, self.since, self.until, self.route, self.data_class
         return any(term is not None for term in terms)
 
-    def admits_row(self, row: Row) -> bool:
-        """Match the words and the states against a row."""
+    def admits_row(self, row: Row, labels: Sequence[str] = ()) -> bool:
+        """Match the words and the states against a row, and the labels of its status on screen."""
         fields = [*_SEARCHED, "intent", "excerpt"] if self.in_text else _SEARCHED
-        held = " ".join(filter(None, (getattr(row, field, None) for field in fields))).casefold()
-        return self.admits_state_of(row) and all(word in held for word in self.words)
+        texts = [*(getattr(row, field, None) for field in fields), *labels]
+        held = " ".join(filter(None, texts)).casefold()
+        in_state = self.admits_state_of(row) or self.admits_state(*_as_states(labels))
+        return in_state and all(word in held for word in self.words)
+
+    def mentions(self, labels: Sequence[str]) -> bool:
+        """Whether these labels meet any word or state."""
+        held = " ".join(labels).casefold()
+        in_state = bool(self.states) and self.admits_state(*_as_states(labels))
+        return in_state or any(word in held for word in self.words)
 
     def admits_state_of(self, row: Row) -> bool:
         names = "state", "status", "stop", "outcome"
@@ -165,6 +173,11 @@ def with_term(text: str, field: str, value: str) -> str:
     kept = [word for word in _WORD.findall(terms) if not word.casefold().startswith(f"{field}:")]
     quoted = f'"{value}"' if " " in value else value
     return " ".join([f"{field}:{quoted}", *kept, *([said[0].strip()] if said else [])])
+
+
+def _as_states(labels: Sequence[str]) -> list[str]:
+    """`state:to-land` saves the quotes."""
+    return [*labels, *(label.replace(" ", "-") for label in labels)]
 
 
 def _folded(values: Iterable[str]) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from routedeck.core.base.errors import BadInput
 from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.base.home import Home
 from routedeck.core.base.structs import replace
+from routedeck.core.journal.ids import full_id, only_match
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.model.events import Event
 from routedeck.core.model.records import Route, Run
@@ -50,6 +51,7 @@ from routedeck.core.views.trial_rows import TrialRow
 if TYPE_CHECKING:
     from routedeck.core.views.attestation_rows import AttestationRow
     from routedeck.core.views.change_rows import ChangeView
+    from routedeck.core.views.filters.status_filter import LabelsOf, Statuses
 
 _Shown = TypeVar("_Shown", bound=msgspec.Struct)
 
@@ -58,7 +60,12 @@ class Views:
     host: Host | None = None
     """Set in the views of another host, whose ids are then the ones that are looked up."""
 
-    def __init__(self, home: Home, *, metadata_only: bool = False) -> None:
+    def __init__(
+        self, home: Home, *, metadata_only: bool = False, labels_of: "LabelsOf" = lambda _: ()
+    ) -> None:
+        """`labels_of` words a row's status as the front end does, so that filters find it."""
+        self._labels_of = labels_of
+        self._statuses: dict[Kind, dict[Source, Statuses]] = {}
         self._home = home
         self.metadata_only = metadata_only
         self.local = JournalSource(home)
@@ -107,7 +114,7 @@ class Views:
     def reconnected(self) -> Self:
         """Return the same views with a new connection to the journal, for another thread."""
         views = copy.copy(self)
-        views.local, views._filters = JournalSource(self._home), {}
+        views.local, views._filters, views._statuses = JournalSource(self._home), {}, {}
         views.configured, views.local.folder = self.configured, self.local.folder
         return views
 
@@ -181,15 +188,38 @@ class Views:
         kept = self._filters.pop(kind, {})
         if query.narrows:
             kept = {source: old for source, old in kept.items() if old.query == query}
-            filters = {source: kept.get(source) or source.filter(kind, query) for source in sources}
+            filters = {
+                source: kept.get(source) or self._filter(source, kind, query) for source in sources
+            }
             self._filters[kind] = filters
             merged = merge([applied.listing(deadline) for applied in filters.values()])
         else:
+            self._statuses.pop(kind, None)
             merged = merge([source.listing(kind) for source in sources])
         merged = _WithoutText(merged) if self.metadata_only else merged
         # A host leaves out hidden text itself, since the link asks for no more than is shown.
         windows = [self.hosts[name].filter(kind, query) for name in hosts if name and with_hosts]
         return ListingAcrossHosts(merged, windows) if windows else merged
+
+    def _filter(self, source: Source, kind: Kind, query: Query) -> Filter:
+        if not (query.words or query.states):
+            return source.filter(kind, query)
+        from routedeck.core.views.filters.status_filter import (
+            Statuses,
+            StatusFilter,
+            StoredStatuses,
+        )
+
+        if source not in (kept := self._statuses.setdefault(kind, {})):
+            kept[source] = (
+                StoredStatuses(self.local, kind, self._labels)
+                if source is self.local and kind in ("runs", "reviews")
+                else Statuses(source, kind, self._labels)
+            )
+        return StatusFilter(kept[source], query)
+
+    def _labels(self, row: Row) -> Sequence[str]:
+        return self._labels_of(self._shown(row))
 
     def searching(self, kind: Kind) -> bool:
         """Whether the last listing of this kind may still gain rows."""
@@ -271,6 +301,17 @@ class Views:
     def find_external(self, name: str, owner: str | None = None) -> list[Row]:
         sources = self.external.values()
         return [self._shown(row) for source in sources for row in source.named(name, owner)]
+
+    def full_id(self, name: str, owner: str | None = None, *, or_route: bool = True) -> str:
+        """Return the id of this machine that starts with `name`. A whole id or route wins."""
+        if any(or_route or not isinstance(row, RouteRow) for row in self.named(name, owner)):
+            return name
+        snapshots = [source.snapshot for source in self.external.values()]
+        rows = (row for one in snapshots for row in (*one.runs, *one.reviews, *one.workflows))
+        others = {row.id for row in rows if row.id.startswith(name)}
+        if owner is None:
+            return full_id(self.local.journal, name, others=others)
+        return only_match(name, (one for one in others if self.find_external(one, owner)))
 
     @on_its_host("reads")
     def find(self, name: str, owner: str | None = None) -> Row:

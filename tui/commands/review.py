@@ -26,7 +26,10 @@ class _ReviewCommand(Command):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Reads `--branch=BASE` as `--branch BASE`. Typer has no options with optional values."""
         split = (word.split("=", 1) if word.startswith("--branch=") else [word] for word in args)
-        return super().parse_args(ctx, [word for words in split for word in words])
+        rest = super().parse_args(ctx, [word for words in split for word in words])
+        if ctx.params.get("branch") and ctx.params.get("run"):
+            ctx.params["run"] = str(ctx.params["run"])  # A base is not the start of an id.
+        return rest
 
 
 @commands.add(

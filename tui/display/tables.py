@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
+from routedeck.core.base import clock
 from routedeck.core.model.status import ACTIVE
 from routedeck.core.model.usage import Limit, Window
 from routedeck.core.rules.turn_outcome import SETTING_UP
@@ -360,3 +362,20 @@ _PROJECT = Column(
 def columns_of(kind: Kind, *, across_hosts: bool) -> tuple[Column, ...]:
     first, *others = COLUMNS[kind]
     return (first, _HOST, _PROJECT, *others) if across_hosts else COLUMNS[kind]
+
+
+def status_labels(row: Row) -> list[str]:
+    """Return the parts of a row's status, for filters."""
+    now, line = clock.now(), list[Span]()
+    if isinstance(row, RunRow):
+        line += activity(row, now)
+    elif isinstance(row, ReviewRow):
+        # The verdicts of earlier cycles are not its status.
+        line += reversed(list(takewhile(_THEN.__ne__, reversed(verdicts(row)))))
+        line += _independence(row, now)
+    elif isinstance(row, WorkflowRow):
+        line += _workflow_state(row, now)[:-1]
+    elif isinstance(row, RouteRow):
+        line += _evidence(row, now)
+    labels = (label.strip(" ,:") for part in line for label in part.text.split(", "))
+    return list(filter(None, labels))

@@ -36,6 +36,12 @@ def absolute(folder: str, base: Path = Path()) -> str:
         raise BadInput("INVALID_FOLDER", message, "Change to one that exists.") from None
 
 
+def _status_labels(row: Row) -> list[str]:
+    from routedeck.tui.display.tables import status_labels
+
+    return status_labels(row)
+
+
 class ReadOnlyContext:
     """A monitor's context. It has no engine client, so it cannot act."""
 
@@ -53,7 +59,7 @@ class ReadOnlyContext:
 
     @cached_property
     def views(self) -> Views:
-        return Views(self.home, metadata_only=self.metadata_only)
+        return Views(self.home, metadata_only=self.metadata_only, labels_of=_status_labels)
 
     @property
     def journal(self) -> JournalReader:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from routedeck.core.base.errors import Refusal
+from routedeck.core.base.errors import BadInput
 from routedeck.core.base.fixes import Fix
 from routedeck.core.changes.git.command import Git, required_root
 from routedeck.core.changes.git.environment import git_variables
@@ -21,7 +21,7 @@ def proposed_message(context: OperatorContext, name: str) -> str:
     context.views.version()
     if run := context.journal.get(Run, context.journal.changes_named(name)):
         return default_message(first_run_to_land(context.journal, run))
-    raise Refusal("UNKNOWN_ASSIGNMENT", f'routedeck has no run "{name}" of its own.', Fix("runs"))
+    raise BadInput("UNKNOWN_ASSIGNMENT", f'routedeck has no run "{name}" of its own.', Fix("runs"))
 
 
 @on_its_host("previews")

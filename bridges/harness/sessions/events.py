@@ -12,6 +12,7 @@ from msgspec.json import Decoder
 from routedeck.bridges.harness.io.errors import Unreadable
 from routedeck.bridges.harness.io.js_json import Count, Time, decode
 from routedeck.bridges.harness.io.tokens import Tokens
+from routedeck.core.text.json_in_text import with_characters
 
 NEWEST_FORMAT = 4
 STREAMED = ("assistant/chunk", "text-chunks", "reasoning-chunks")
@@ -106,7 +107,7 @@ class Call(Struct, rename="camel", frozen=True):
 
     @property
     def target(self) -> str:
-        return self.argument(*_TARGETS, "subagent_id") or self.arguments
+        return self.argument(*_TARGETS, "subagent_id") or with_characters(self.arguments)
 
 
 class Delta(Struct):

@@ -4,11 +4,11 @@ import contextlib
 from typing import Any
 
 from routedeck.core.base.clock import now
-from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.errors import BadInput, Problem, Refusal
 from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.base.structs import replace
 from routedeck.core.engine.access.caller import Caller
-from routedeck.core.journal.ids import new_id
+from routedeck.core.journal.ids import full_id, new_id
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Attestation, Run
@@ -63,14 +63,13 @@ def revoke(journal: JournalWriter, request: Revoke, caller: Caller) -> dict[str,
     in_force = [
         attestation for attestation in journal.all(Attestation) if attestation.state == "attested"
     ]
-    named = [attestation for attestation in in_force if attestation.id == request.id] or [
-        attestation
-        for attestation in in_force
-        if attestation.route == request.id or attestation.identity == identity
-    ]
+    of_route = [one for one in in_force if one.route == request.id or one.identity == identity]
+    name = request.id if identity or of_route else full_id(journal, request.id)
+    named = [attestation for attestation in in_force if attestation.id == name] or of_route
     if not named:
-        message = f'No attestation in force has the id or the route "{request.id}".'
-        raise Refusal("UNKNOWN_ATTESTATION", message, Fix("attestations"))
+        message = f'No attestation in force has the id or the route "{name}".'
+        kind = Refusal if identity or journal.type_of(name) else BadInput
+        raise kind("UNKNOWN_ATTESTATION", message, Fix("attestations"))
     with journal.transaction():
         for attestation in named:
             changed = replace(attestation, state="revoked")

@@ -4,7 +4,7 @@ from routedeck.core.base.clock import now
 from routedeck.core.base.structs import replace
 from routedeck.core.journal.ids import new_id
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import LandTerms, Question, QuestionKind
+from routedeck.core.model.records import LandTerms, Question, QuestionKind, Review, Run
 
 
 def put_question(
@@ -51,3 +51,16 @@ def close_questions(
             question, state="dismissed" if answer is None else "answered", answer=answer
         )
         journal.change(f"question.{closed.state}", question, closed)
+
+
+def close_questions_on_changes(journal: JournalWriter, run: Run) -> None:
+    """Closes the questions that the fate of a run's changes has answered."""
+    for question in journal.unfinished(Question):
+        if run.fate == "applied":
+            settled = (question.about, question.kind) == (run.id, "reconcile")
+        else:
+            review = journal.get(Review, question.about)
+            about = review.final_subject if review else question.about
+            settled = about == run.id and question.kind in ("reconcile", "clarification", "land")
+        if settled:
+            close_questions(journal, question.about, None, only=question.kind)

@@ -45,6 +45,7 @@ class Inconclusive(Problem):
 class Prober:
     def __init__(self, journal: JournalWriter, sessions: SessionFactory) -> None:
         self.running: dict[str, asyncio.Task[Evidence]] = {}
+        self._told: dict[str, list[object]] = {}
         self.quotas = Quotas(journal)
         self._journal = journal
         self._sessions = sessions
@@ -137,7 +138,10 @@ class Prober:
         """
         first = route_state(route, catalog, self._journal).evidence is None
         settings_warning = catalog.settings_warning(route) if first else None
-        caller.notify(f"Probing {route.id}… {settings_warning or ''}".rstrip())
+        # The tasks of a batch wait for one probe, and have one listener.
+        if caller.notify not in (told := self._told.setdefault(route.fingerprint, [])):
+            told.append(caller.notify)
+            caller.notify(f"Probing {route.id}… {settings_warning or ''}".rstrip())
         while running := self.running.get(route.fingerprint):
             evidence = await asyncio.shield(running)
             if not evidence.available or set(asked) <= set(evidence.probes):
@@ -174,6 +178,7 @@ class Prober:
             return self._journal.add("route.probed", evidence)
         finally:
             del self.running[route.fingerprint]
+            self._told.pop(route.fingerprint, None)
             unmark = partial(
                 self._journal.set_runtime_flag, "probing", route.fingerprint, present=False
             )

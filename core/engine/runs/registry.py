@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from routedeck.core.base.errors import Problem, Refusal
+from routedeck.core.base.errors import BadInput, Problem, Refusal
 from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.changes.diffs.builder import Change
 from routedeck.core.changes.git.command import repository_root
 from routedeck.core.engine.access.approvals import Approvals
 from routedeck.core.engine.access.caller import Caller
+from routedeck.core.engine.common.questions import close_questions_on_changes
 from routedeck.core.engine.limits.budgets import BudgetGuard
 from routedeck.core.engine.limits.open_files import OpenFileLimit
 from routedeck.core.engine.limits.scheduler import Scheduler
@@ -75,7 +76,7 @@ class RunRegistry:
         worker = self.workers.get(run_id)
         if run := worker.run if worker else self._journal.get(Run, run_id):
             return run
-        raise Refusal(
+        raise BadInput(
             "UNKNOWN_ASSIGNMENT",
             f'routedeck has no run "{run_id}" of its own.',
             Hint.of("`", Fix("runs"), "` lists them. The harness's are view-only."),
@@ -169,9 +170,12 @@ class RunRegistry:
 
     def update(self, event: str, changed: Run) -> Run:
         """Stores a changed copy of what `find` returns, and keeps the run's worker in step."""
-        changed = self._journal.change(event, self.find(changed.id), changed)
+        before = self.find(changed.id)
+        changed = self._journal.change(event, before, changed)
         if worker := self.workers.get(changed.id):
             worker.run = changed
+        if changed.fate and changed.fate != before.fate:
+            close_questions_on_changes(self._journal, changed)
         return changed
 
     def update_thread(self, event: str, run: Run, edit: Callable[[Run], Run]) -> None:

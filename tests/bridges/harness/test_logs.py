@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from zstandard import ZstdCompressor
 
+from routedeck.bridges.harness.sessions.events import Call
 from routedeck.bridges.harness.sessions.log_index import BYTES_PER_REFRESH
 from tests.bridges.harness.reading import Reader, drain, spoken
 from tests.bridges.harness.samples import STEPS, append, both_framings
@@ -231,3 +232,15 @@ def test_reading_in_any_increments_equals_reading_whole(steps, zstd, cuts):
                     transcript = transcript or reader.transcript(row, tail=False)
                     entries += drain(transcript)
             assert (reader.everything(), entries) == expected
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        (r'{"note": "\u68c0\u67e5 \ud83d\ude00"}', '{"note": "检查 😀"}'),
+        (r'{"note": "\u68c0\u67', r'{"note": "检\u67'),
+        (r'{"note": "\\u68c0 \u001b \u202e \u0022 \ud83d"}', None),
+    ],
+)
+def test_escapes_in_a_tools_arguments_are_shown_as_their_characters(written, shown):
+    assert Call("1", "remember", written).target == (shown or written)

@@ -83,7 +83,7 @@ def test_the_engine_refuses_whatever_a_server_might_send(sandbox, configure):
     configure(permission="full")
     allowed = "Qualify Attest Delegate Send Fork Resume StartReview StartBatch Wait Cancel Forget"
     allowed += " CreatePlan AdaptPlan CompletePlan AskReach Status TrustProject"
-    allowed += " ReviewChanges FixFindings Dismiss Land Compare"
+    allowed += " ReviewChanges FixFindings Dismiss Land Compare StartTrial"
     for kind in get_args(requests.AnyRequest):
         if kind.__name__ not in allowed.split():
             needed = [field for field in msgspec.structs.fields(kind) if field.required]
@@ -163,6 +163,11 @@ def test_text_beyond_its_folder_or_its_data_class_never_reaches_it(
         return {one["reason"] for one in told}
 
     assert agent.call("orchestrator_delegate_read", run_id="open")["text"] == "private"
+    # The start of an id will do, and tells nothing of work that may not be read.
+    assert agent.call("orchestrator_delegate_read", run_id="op")["run_id"] == "open"
+    assert agent.refusal("subagent_wait", subagent_id="o")["candidates"] == ["open", "own"]
+    assert "secret" not in str(agent.refusal("orchestrator_delegate_read", run_id="sec"))
+    assert "secret" not in str(agent.refusal("orchestrator_land", run_ids=["sec"]))
     assert refusals("elsewhere") == {ESCALATION}
     assert refusals("secret") == {"DATA_CLASS_NOT_CLEARED"}
     classed = {"run_id": "new", "prompt": "Go.", "task": {"dataClass": "confidential"}}

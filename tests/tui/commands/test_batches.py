@@ -40,6 +40,12 @@ def test_items_run_side_by_side_and_read_only(batch, model_server, ending):
     assert sorted(model_server.requests[-1].tools) == ["glob", "grep", "read"]
 
 
+def test_one_probe_is_announced_once(sandbox, batch, model_server):
+    model_server.script = lambda c: batch_result()
+    (sandbox.project / "b.yaml").write_text(FILES["yaml"])
+    assert sandbox.run("batch", "b.yaml").err.count("Probing one") == 1
+
+
 def test_each_item_keeps_its_own_outcome(sandbox, batch, model_server):
     replies = {
         "a": batch_result("partial"),

@@ -78,7 +78,7 @@ def test_with_no_route_it_says_what_was_looked_for(sandbox):
         (["delegate", "Go.", "--route", "two"], 3, "UNKNOWN_ROUTE"),
         (["delegate", "Go.", "--no-probe"], 3, "NO_QUALIFIED_ROUTE_IN_POOL"),
         (["delegate", "Go.", "--escalate"], 3, "NO_QUALIFIED_ROUTE_IN_POOL"),
-        (["send", "nobody", "Go."], 3, "UNKNOWN_ASSIGNMENT"),
+        (["send", "nobody", "Go."], 2, "UNKNOWN_ASSIGNMENT"),
         (["show", "nobody"], 2, "UNKNOWN_ID"),
     ],
 )

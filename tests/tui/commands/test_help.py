@@ -58,14 +58,37 @@ def test_help_breaks_no_word_at_any_width(terminal, columns):
         (["version"], "'version'. [INVALID_USAGE]\n→ routedeck --version"),
         (["plan", "show", "audit"], "→ routedeck show PLAN"),
         (["--json", "runs"], "--json goes after the command."),
+        (["--permission", "edit", "delegate", "Go."], "→ routedeck delegate --permission …"),
+        (["plan", "--again", "run", "audit"], "→ routedeck plan run --again …"),
+        (["--json"], "--json goes after a command."),
+        (["runs", "--version"], "→ routedeck --version"),
+        (["show", "a", "--onto", "main"], "--onto is not an option of this command, but of land."),
+        (["--onto", "main", "show", "a"], "--onto is not an option of this command, but of land."),
+        (["ask", "--", "Hi", "--json"], "--json goes before --"),
+        (["delegate", "Go.", "--permission=full", "--permission", "ask"], "is given twice"),
+        (["delegate", "Go.", "--worktree", "--no-worktree"], "--worktree or --no-worktree, not"),
+        (["delegate", "Go.", "--intent", "--worktree"], "--intent needs a value"),
         (["runs", "--\x1b[2J"], "routedeck runs --help"),
     ],
 )
 def test_a_wrong_command_line_is_told_the_mend(words, said):
     done = invoke(*words)
-    assert (done.exit_code, done.stdout) == (2, "")
-    assert said in done.stderr
+    assert done.exit_code == 2
+    assert said in (done.stdout if "--json" in words[1:] else done.stderr)
     assert "\x1b" not in done.stderr
+
+
+def test_what_may_repeat_or_look_like_an_option_still_parses():
+    repeated = ["--check", "a", "--check", "b", "--json", "--json", "--intent=--worktree"]
+    assert parse(["delegate", *repeated, "--", "--intent"]) == ("delegate",)
+
+
+def test_help_leads_with_the_everyday_commands_and_names_each_once():
+    page = helped()
+    assert page.partition("\nEvery day\n")[2].split()[0] == "delegate"
+    names = [line.split()[0] for line in page.partition("\nExamples")[0].splitlines() if line]
+    assert names.index("delegate") < names.index("watch")
+    assert all(page.count(f"\n  {name}  ") == 1 for name in ROOT.commands)
 
 
 def test_the_mend_for_a_dash_works_and_json_is_asked_of_mistakes_too(sandbox):

@@ -86,7 +86,7 @@ def test_wait_apply_and_discard_take_several_ids(sandbox):
     assert [one["state"] for one in sandbox.json("wait", "a", "b", "c")] == ["COMPLETED"] * 3
     assert "## b\n" in sandbox.run("wait", "a", "b", "--timeout", "9").out
 
-    a, missing, b = sandbox.json("apply", "a", "nope", "b", status=3)
+    a, missing, b = sandbox.json("apply", "a", "nope", "b", status=2)
     assert (a["fate"], b["fate"]) == ("applied", "applied")
     assert (missing["id"], missing["reason"]) == ("nope", "UNKNOWN_ASSIGNMENT")
     told = sandbox.run("discard", "a", "c", status=3)

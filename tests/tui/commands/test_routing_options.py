@@ -46,6 +46,7 @@ def test_failover_repeats_a_refused_start_on_the_standby_with_its_evidence(deck,
     assert [(one["route"], one["to"], one["code"]) for one in run["failovers"]] == [
         ("first", "second", "AUTH_FAILED")
     ]
+    assert "second" in deck.run("ask", "Go.", "--failover").err, "it names who answered"
     assert deck.json("ask", "Go.", status=1)["route"] == "first"
     avoided = deck.json("ask", "Go.", "--failover", "--avoid-provider", "south")
     assert (avoided["route"], avoided["independent"]) == ("second", False)

@@ -12,7 +12,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.journal.reader import journal_errors
-from routedeck.tui.commands.support.lookup import refuse_harness_ids
+from routedeck.tui.commands.support.lookup import refuse_harness_ids, with_full_ids
 from routedeck.tui.services.context import OperatorContext, ReadOnlyContext
 from routedeck.tui.terminal import output
 
@@ -28,7 +28,13 @@ class _CustomHelp:
 
 
 class Command(_CustomHelp, TyperCommand):
-    pass
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        # One option cannot repeat or swallow another.
+        if sum(word.startswith("-") for word in args) > 1 and not ctx.resilient_parsing:
+            from routedeck.tui.commands.support.usage_errors import check_options
+
+            check_options(ctx, args)
+        return super().parse_args(ctx, args)
 
 
 class Group(_CustomHelp, TyperGroup):
@@ -113,6 +119,8 @@ def _with_error_report(command: _Function) -> _Function:
         context = monitor(arguments["ctx"])
         try:
             with journal_errors(context.home.journal):
+                for name, value in arguments.items():
+                    arguments[name] = with_full_ids(context, value, arguments.get("owner"))
                 # Only commands that act take a `run`; those that read take any id.
                 # One with an `owner` also acts on the harness's work.
                 if arguments.get("run") and "owner" not in arguments:

@@ -33,7 +33,7 @@ def wait_for_harness(
             output.remark(f"\n{row.id} continues.")
             return INTERRUPTED
         # The watcher's thread may still be reading, so the result comes from a source of its own.
-        with_harness(context, tokens=False)
+        with_harness(context, tokens=False, anew=True)
     views.external["harness"].read_tokens([row])
     ended = _current(context, row)
     if as_json:

@@ -24,6 +24,7 @@ from routedeck.tui.terminal import output
 _MAX_PAGE_WIDTH = 100
 _MAX_TERM_WIDTH = 24
 _MIN_TEXT_WIDTH = 24
+_EVERYDAY = ("delegate", "runs", "show", "diff", "send", "review", "land", "discard", "requests")
 _Entry = tuple[Line, str]
 
 
@@ -65,9 +66,12 @@ def usage(ctx: Context) -> str:
 
 def _sections(ctx: Context) -> dict[str, list[_Entry]]:
     sections: dict[str, list[_Entry]] = defaultdict(list)
-    for name, command in getattr(ctx.command, "commands", {}).items():
-        summary = command.help.partition("\n")[0]
-        sections[command.rich_help_panel].append(([Span(name, "accent")], summary))
+    commands = getattr(ctx.command, "commands", {})
+    first = _EVERYDAY if commands and not ctx.parent else ()
+    for name in dict.fromkeys([*first, *commands]):
+        summary = commands[name].help.partition("\n")[0]
+        heading = "Every day" if name in first else commands[name].rich_help_panel
+        sections[heading].append(([Span(name, "accent")], summary))
     parameters: list[Any] = ctx.command.get_params(ctx)
     # Options that every command has come last.
     for parameter in sorted(

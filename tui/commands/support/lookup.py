@@ -10,19 +10,46 @@ from routedeck.tui.services.context import ReadOnlyContext
 from routedeck.tui.terminal import output, progress
 
 
-def with_harness(context: ReadOnlyContext, *, tokens: bool = True) -> Views:
+class TypedId(str):
+    """An id from the command line, which may be only the start of one."""
+
+    __slots__ = ()
+
+
+class TypedIdOrRoute(TypedId):
+    __slots__ = ()
+
+
+def with_full_ids(context: ReadOnlyContext, value: object, owner: str | None) -> object:
+    """Completes the ids in a command's argument, so that it acts on and prints whole ones."""
+    if isinstance(value, list):
+        return [with_full_ids(context, item, owner) for item in value]
+    if not isinstance(value, TypedId):
+        return value
+    name, or_route = str(value), isinstance(value, TypedIdOrRoute)
+    context.views.version()
+    is_ours = context.journal.type_of(name) or (or_route and _find_local(context, name))
+    if is_ours and owner is None:
+        return name
+    return with_harness(context, tokens=False).full_id(name, owner, or_route=or_route)
+
+
+def with_harness(context: ReadOnlyContext, *, tokens: bool = True, anew: bool = False) -> Views:
     """Without `tokens`, finished assignments lack them until `read_tokens` is called."""
-    try:
-        places = context.harness_places()
-    except BadInput as problem:
-        # The record stays readable while the config is being fixed.
-        output.print_problem(problem)
-        places = HarnessSettings()
-    context.views.add_source(harness := context.harness(places))
+    views = context.views
+    if is_new := anew or "harness" not in views.external:
+        try:
+            places = context.harness_places()
+        except BadInput as problem:
+            # The record stays readable while the config is being fixed.
+            output.print_problem(problem)
+            places = HarnessSettings()
+        views.add_source(context.harness(places))
     with progress.showing(lambda: "Reading the harness's files"):
-        harness.read_to_end(context.cache_folder())
-        harness.read_tokens(None if tokens else ())
-    return context.views
+        if is_new:
+            views.external["harness"].read_to_end(context.cache_folder())
+        views.external["harness"].read_tokens(None if tokens else ())
+    return views
 
 
 def find(context: ReadOnlyContext, name: str, owner: str | None) -> Row:

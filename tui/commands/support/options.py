@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -25,6 +26,7 @@ from routedeck.core.model.tasks import Complexity, DataClass, Pool, Risk, Task
 from routedeck.core.model.usage import Budget, OnLimit
 from routedeck.core.rules.race_terms import as_race
 from routedeck.tui.commands.support.completion import Named, completing_ids
+from routedeck.tui.commands.support.lookup import TypedId, TypedIdOrRoute
 from routedeck.tui.services.context import absolute
 from routedeck.tui.terminal import output
 
@@ -53,6 +55,14 @@ def _nonempty_id(word: str) -> str:
     return utf8(word)
 
 
+def _id_parser(kinds: Sequence[Named]) -> Callable[[str], str]:
+    """A record may be named by the start of its id. A name from the config must be whole."""
+    if kinds and set(kinds) <= {"route", "backend", "role", "stage"}:
+        return _nonempty_id
+    typed = TypedIdOrRoute if "route" in kinds else TypedId
+    return lambda word: typed(_nonempty_id(word))
+
+
 def reject_nan(value: float | None) -> float | None:
     """Rejects NaN, which passes every range check and would mean no limit."""
     if value is not None and math.isnan(value):
@@ -63,7 +73,7 @@ def reject_nan(value: float | None) -> float | None:
 def id_argument(metavar: str, text: str, *kinds: Named, harness: bool = False) -> Any:
     """An argument that is an id of these kinds. `harness` also completes the harness's ids."""
     offers = completing_ids(*kinds, harness=harness)
-    return Argument(metavar=metavar, help=text, parser=_nonempty_id, autocompletion=offers)
+    return Argument(metavar=metavar, help=text, parser=_id_parser(kinds), autocompletion=offers)
 
 
 def id_option(kind: Named, text: str, heading: str | None = None, *, harness: bool = False) -> Any:
@@ -71,7 +81,7 @@ def id_option(kind: Named, text: str, heading: str | None = None, *, harness: bo
     return Option(
         metavar=kind.upper(),
         help=text,
-        parser=_nonempty_id,
+        parser=_id_parser([kind]),
         autocompletion=completing_ids(kind, harness=harness),
         rich_help_panel=heading,
     )

@@ -119,7 +119,7 @@ def find(journal: JournalWriter, name: str) -> Workflow:
         Fix("plan_create", None, {"copy": True}),
         "` copies a plan of DeepSeek Harness.",
     )
-    raise Refusal("UNKNOWN_WORKFLOW", f'There is no plan "{name}".', hint)
+    raise BadInput("UNKNOWN_WORKFLOW", f'There is no plan "{name}".', hint)
 
 
 def latest(journal: JournalWriter, workflow: Workflow) -> Version:

@@ -82,7 +82,7 @@ def _fixable(services: JobServices, name: str) -> Review:
             raise Refusal("NOTHING_TO_FIX", f"{name} has had no review.", Fix("review", name))
     if not isinstance(found, Review):
         hint = Hint.of("`", Fix("reviews"), "` lists them.")
-        raise Refusal("UNKNOWN_ASSIGNMENT", f'There is no review "{name}".', hint)
+        raise BadInput("UNKNOWN_ASSIGNMENT", f'There is no review "{name}".', hint)
     if found.active:
         raise Refusal("UNDER_REVIEW", f"Review {found.id} is under way.", Fix("wait", found.id))
     for later in reversed(list(later_reviews(journal, found.id))):
