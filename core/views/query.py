@@ -10,7 +10,6 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from routedeck.core.base.errors import Refusal
-from routedeck.core.text.code_words import in_words
 from routedeck.core.views.rows import Row
 
 SOURCES = ("local", "harness")
@@ -132,8 +131,7 @@ class Query(NamedTuple):
     def admits_state(self, *names: str | None) -> bool:
         """Match by prefix, so that rows show while a state is being typed."""
         return not self.states or any(
-            name.casefold().startswith(self.states) or in_words(name).startswith(self.states)
-            for name in filter(None, names)
+            name.casefold().startswith(self.states) for name in filter(None, names)
         )
 
     def admits_role(self, role: str | None) -> bool:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from routedeck.core.text.code_words import in_words
 from routedeck.core.views.rows import BatchRow
 from routedeck.tui.display.layout import glyphs
+from routedeck.tui.display.layout.code_words import in_words
 from routedeck.tui.display.layout.text import Paragraph, Span, Tone, blank, joined, paragraphs, span
 
 _TONES: dict[str, Tone] = {"COMPLETED": "ok", "QUEUED": "dim", "RUNNING": "accent"}

@@ -7,7 +7,6 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import Hint
 from routedeck.core.model.file_diffs import by_folder
 from routedeck.core.model.verdicts import Verdict
-from routedeck.core.text.code_words import in_words
 from routedeck.core.views.rows import (
     CycleRow,
     Detail,
@@ -21,6 +20,7 @@ from routedeck.core.views.rows import (
 from routedeck.tui.display import readiness
 from routedeck.tui.display.findings import finding_lines
 from routedeck.tui.display.layout import fields, formats, glyphs
+from routedeck.tui.display.layout.code_words import in_words
 from routedeck.tui.display.layout.fields import LABEL_WIDTH, field, lead_of, listed
 from routedeck.tui.display.layout.text import (
     GAP,

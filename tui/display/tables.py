@@ -10,10 +10,10 @@ from routedeck.core.base import clock
 from routedeck.core.model.status import ACTIVE
 from routedeck.core.model.usage import Limit, Window
 from routedeck.core.rules.turn_outcome import SETTING_UP
-from routedeck.core.text.code_words import in_words
 from routedeck.core.views.rows import CycleRow, Kind, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
 from routedeck.tui.display import readiness
 from routedeck.tui.display.layout import formats, glyphs
+from routedeck.tui.display.layout.code_words import in_words
 from routedeck.tui.display.layout.columns import Column
 from routedeck.tui.display.layout.text import Line, Span, Tone, blank, joined, span, width_of
 from routedeck.tui.display.scores import score_cell, without_the_scale

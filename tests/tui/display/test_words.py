@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from routedeck.core.model.records import Failover
 from routedeck.core.model.tasks import ROLES, Task, choose_pool
 from routedeck.core.routing.failover import failover_decision
-from routedeck.core.views.query import Query
 from routedeck.core.views.rows import Detail, ReviewRow, RunRow
 from routedeck.tui.display import details, tables
 
@@ -46,15 +45,12 @@ def test_the_choice_of_a_pool_is_given_in_words():
         assert not re.search("[A-Z_]", chosen(role=role, risk=risk))
 
 
-def test_a_status_on_screen_says_what_happened_and_a_filter_finds_it():
+def test_a_status_on_screen_says_what_happened():
     review = ReviewRow(
         **NAMES, subject="work", status="partial", stop="UNCONVERGED", message="It failed twice."
     )
     assert plain(tables.activity(CUT_OFF)) == "cut off: rate limited"
     assert "◑ not verified  It failed twice. [UNCONVERGED]" in described(review)
-    for term, found in (("cut off", CUT_OFF), ("not verified", review), ("unconverged", review)):
-        query = Query.of(f'state:"{term}"')
-        assert [row for row in (CUT_OFF, review) if query.admits_row(row)] == [found]
     cancelled = replace(review, status="cancelled", stop="INTERRUPTED_UNKNOWN")
     assert plain(tables.verdicts(cancelled)) == "cancelled"
 

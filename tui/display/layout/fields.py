@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from routedeck.core.text.code_words import in_words
 from routedeck.tui.display.layout import formats, glyphs
+from routedeck.tui.display.layout.code_words import in_words
 from routedeck.tui.display.layout.text import Line, Paragraph, Span, Tone, joined, paragraphs, span
 
 LABEL_WIDTH = 12
