@@ -23,8 +23,9 @@ _RECORDS = "SELECT kind, id, CAST(facts AS BLOB), instr(contents, '\"output\"') 
 _ALL = "+kind IN ('run', 'evidence')"
 _CHANGED = """kind IN ('run', 'evidence') AND id IN (
     SELECT substr(subject, instr(subject, '/') + 1) FROM events
-    WHERE seq >= ? AND (instr(facts, '"usage":') OR instr(digests, '"output":['))
+    WHERE seq >= ? AND (instr(facts, '"usage":') OR instr(facts, '"finished_at":'))
 )"""
+_REACHED_A_MODEL = ("COMPLETED", "INTERRUPTED_UNKNOWN")
 # An event holds only what changed, so each record is followed from its first.
 _HISTORIES = """
     SELECT subject, at, coalesce(json_extract(facts, '$.route.id'), json_extract(facts, '$.route')),
@@ -40,7 +41,7 @@ class Spent(Struct, gc=False):
     unpriced_tokens: int = 0
     subscription_tokens: int = 0
     unreported_runs: int = 0
-    """Runs that answered, and reported none or only some of their usage."""
+    """Runs that reached a model, and reported none or only some of their usage."""
 
     @property
     def cost_is_complete(self) -> bool:
@@ -110,6 +111,7 @@ class _Facts(Struct, gc=False):
     scope: _Scope | None = None
     repository: str | None = None
     usage: Usage | None = None
+    state: str = ""
     turns: int = 0
     created_at: int = 0
     finished_at: int | None = None
@@ -133,14 +135,14 @@ def journal_spending(journal: JournalReader, starts: Sequence[int]) -> list[Shar
             route = facts.route if isinstance(facts.route, str) else facts.route.id
             step = bisect_right(starts, facts.finished_at or facts.created_at) - 1
             spent = sums[route, folder, facts.repository, max(step, 0)]
-            if answered and route and not (usage and usage.tokens and usage.complete):
+            reached = answered or (facts.turns and facts.state in _REACHED_A_MODEL)
+            if route and reached and not (usage and usage.tokens and usage.complete):
                 spent.unreported_runs += 1
             if not usage:
                 continue
             # Most runs begin and end on one route in one step, so their events need not be read.
-            plain = (
-                facts.finished_at and facts.turns < 2 and not (facts.failovers or facts.handovers)
-            )
+            moved = facts.failovers or facts.handovers
+            plain = facts.finished_at and facts.turns < 2 and not moved
             if plain and step >= 0 and facts.created_at >= starts[step]:
                 spent.add_usage(usage)
             else:

@@ -269,9 +269,10 @@ class Views:
             sum(part.unpriced for part in parts),
         )
 
-    def events(self, since: int) -> list[Event]:
-        """Return the events of this machine's sources."""
-        sources: list[Source] = [self.local, *self.external.values()]
+    def events(self, since: int, only: str | None = None) -> list[Event]:
+        """Return the events of this machine's sources, or of the one that is named."""
+        here: list[Source] = [self.local, *self.external.values()]
+        sources = (source for source in here if only in (None, source.name))
         return [self._shown(one) for source in sources for one in source.events(since) or ()]
 
     @on_its_host("reads", placeholder=Counter())

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from textual import events
+from textual.app import ComposeResult
 from textual.signal import Signal
 
 from routedeck.core.base.clock import now
@@ -53,14 +54,17 @@ class OperatorConsole(Console):
         self._opened_at = now()
         self._recap: Recap | None = None
         super().__init__(context)
+        self._recap_bar = Bar(id="recap")
+
+    def compose(self) -> ComposeResult:
+        header, *others = super().compose()
+        yield from (header, self._recap_bar, *others)
 
     def _after_first_paint(self) -> None:
         super()._after_first_paint()
         from routedeck.tui.console.recap import Recap
 
-        (bar := Bar()).display = False
-        self.screen_stack[0].mount(bar, after=0)
-        self._recap = Recap(self, bar, self._opened_at)
+        self._recap = Recap(self, self._recap_bar, self._opened_at)
         self._recap.tick()
 
     async def on_event(self, event: events.Event) -> None:

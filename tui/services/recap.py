@@ -10,17 +10,14 @@ from routedeck.tui.services.context import ReadOnlyContext
 def happened(context: ReadOnlyContext, since: int, only: str | None) -> tuple[list[Event], Spent]:
     """Return the events and the spending of this host's sources, or of the one that is named."""
     views = context.views.reconnected()
-    views.external = {name: one for name, one in views.external.items() if only in (None, name)}
-    ours = only in (None, views.local.name)
-    shares = journal_spending(views.local.journal, [since]) if ours else []
-    events = views.events(since) if ours else []
+    shares = journal_spending(views.local.journal, [since]) if only in (None, "local") else []
     for source in views.external.values():
-        shares += external_spending(source.expenses(), [since])
-        events += () if ours else source.events(since) or ()
+        if only in (None, source.name):
+            shares += external_spending(source.expenses(), [since])
     # Of work that was reviewed or continued several times, only the latest result matters.
     latest = {
         one.run if one.event == "ended" and one.run else one.key: one
-        for one in events
+        for one in views.events(since, only)
         if one.at >= since
     }
     return list(latest.values()), total(shares)

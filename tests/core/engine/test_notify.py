@@ -5,6 +5,7 @@ import json
 import pytest
 
 from routedeck.core.model.requests import Answer
+from tests.core.plans.specs import plan, stage
 from tests.kit.git import git
 from tests.kit.manual import example
 from tests.kit.model_server import Reply
@@ -98,6 +99,22 @@ def test_a_timeout_a_race_and_a_crash(sandbox):
     sandbox.run("wait", "cut", status=1)
     found = [(one["kind"], one["outcome"]) for one in told(sandbox, 2)]
     assert found == [("race", "done"), ("run", "failed")]
+
+
+@pytest.mark.long
+def test_a_plan_tells_of_its_gate_and_its_end(sandbox):
+    sandbox.config |= CONFIG
+    sandbox.add_stand_in("one", "north")
+    spec = plan(stage("survey"), stage("report", "survey", gate=True))
+    (file := sandbox.folder / "plan.json").write_text(json.dumps(spec))
+    name = sandbox.json("plan", "create", file)["id"]
+    sandbox.run("plan", "run", name, status=None)
+    (gate,) = told(sandbox, 1)
+    assert (gate["reason"], gate["row"]) == ("gate", name)
+    sandbox.run("approve", gate["id"])
+    sandbox.run("plan", "run", name)
+    sandbox.run("engine", "stop")
+    assert [one["summary"] for one in told(sandbox, 2)[1:]] == [f"{name} is done"]
 
 
 def test_a_project_file_cannot_set_it(sandbox):

@@ -24,7 +24,7 @@ def test_usage_totals_by_route_project_and_day(sandbox):
     with Scribe(sandbox.home) as scribe:
         scribe.run("priced", one, proof, usage=Usage(30, cost_usd=0.5), ago=20_000)
         scribe.run("unpriced", two, proof, usage=Usage(70), scope=Scope(cwd="/srv/b"), ago=20_000)
-        scribe.run("silent", mute, proof, output="Done.", ago=20_000)
+        scribe.run("silent", mute, proof, ago=20_000)
 
     def groups(by, *options):
         found = sandbox.json("usage", "--by", by, *options)["groups"]

@@ -163,7 +163,7 @@ def test_every_action_has_a_key_of_its_own_and_something_that_does_it():
     as_written = keys.Keymap({}).keys
     assert list(keys.remapping_issues(as_written)) == []
     undone = set(keys.ACTIONS) - set(vars(OperatorActions)) - set(vars(ViewActions))
-    assert undone == {move.name for move in keys.MOVES}
+    assert undone == {action.name for action in (*keys.MOVES, keys.RECAP)}, "the app does these"
 
 
 def test_the_manual_names_every_action():

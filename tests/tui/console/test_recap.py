@@ -14,11 +14,16 @@ from routedeck.core.base.structs import replace
 from routedeck.core.model.events import Event
 from routedeck.core.model.records import Batch, Question, Scope
 from routedeck.core.model.usage import Usage
+from routedeck.tui.commands.support.lookup import with_harness
+from routedeck.tui.console import recap
+from routedeck.tui.console.operator_app import OperatorConsole
 from routedeck.tui.display.notifications import HostEvent, notification
+from routedeck.tui.services.context import ReadOnlyContext
+from routedeck.tui.services.recap import happened
 from tests.kit.harness_files import Log
 from tests.kit.hosts import hosts
 from tests.kit.journals import Scribe
-from tests.kit.sandbox import ROUTEDECK, eventually
+from tests.kit.sandbox import ROUTEDECK, eventually, until
 from tests.kit.terminal import Terminal
 from tests.tui.console.scene import configure
 
@@ -83,6 +88,17 @@ def test_a_step_counts_only_if_it_ends_after_its_job(sandbox):
         assert events() == list(due.items())
 
 
+@pytest.mark.parametrize("hidden", [False, True])
+def test_a_monitor_without_text_gets_none_in_events(sandbox, hidden):
+    write_a_night(sandbox)
+    Log(sandbox.user / ".dsh", "lead").start("Secret plans.").end()
+    with_harness(context := ReadOnlyContext(sandbox.env, metadata_only=hidden))
+    for source in ("local", "harness", None):
+        events, _ = happened(context, 0, source)
+        assert events
+        assert any(event.text for event in events) != hidden
+
+
 def write_a_night(sandbox):
     route = configure(sandbox, ["atlas"])[0]
     with Scribe(sandbox.home) as scribe:
@@ -122,6 +138,23 @@ def test_the_console_opens_with_the_night_once(sandbox, terminal):
     again.wait_for("Round.")
     again.wait_until(lambda text: "Nothing happened since" in text or again.press("Z"))
     assert "Since" not in again.text
+
+
+@pytest.mark.long
+async def test_a_console_that_was_left_open_recaps_at_the_next_key(sandbox, monkeypatch):
+    configure(sandbox, ["atlas"])
+    console = OperatorConsole(sandbox.context())
+    async with console.run_test() as pilot:
+        await until(lambda: console._recap and console._recap.is_read)
+        with Scribe(sandbox.home, at=now() + HOUR_MS) as scribe:
+            scribe.run("bad", route := scribe.route("one"), scribe.evidence(route), **FAILED)
+        await pilot.press("down")
+        assert not console.can("recap")
+        monkeypatch.setattr(recap, "now", lambda: now() + 2 * HOUR_MS)
+        await pilot.press("down")
+        await until(lambda: console._recap.is_shown)
+        await pilot.press("escape")
+        await until(lambda: not console._recap.is_shown)
 
 
 @pytest.mark.long

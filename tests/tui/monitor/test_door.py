@@ -155,7 +155,7 @@ def test_a_metadata_only_key_gets_no_text(sandbox, dsh, state_root, door, termin
     }
     names = [row["id" if row["source"] == "local" else "key"] for k in rows for row in rows[k]]
     commands = [*rows, *(f"{verb} {name}" for name in names for verb in ("show", "logs", "export"))]
-    commands += ["attestations", "verify"]
+    commands += ["attestations", "verify", "usage", "usage --by project"]
     commands += [f"{command} --json" for command in commands]
     assert {command.split()[0] for command in commands} == ALLOWED
 
