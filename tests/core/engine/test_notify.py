@@ -108,11 +108,11 @@ def test_a_plan_tells_of_its_gate_and_its_end(sandbox):
     spec = plan(stage("survey"), stage("report", "survey", gate=True))
     (file := sandbox.folder / "plan.json").write_text(json.dumps(spec))
     name = sandbox.json("plan", "create", file)["id"]
-    sandbox.run("plan", "run", name, status=None)
+    sandbox.run("plan", "run", name, "--background")
     (gate,) = told(sandbox, 1)
     assert (gate["reason"], gate["row"]) == ("gate", name)
     sandbox.run("approve", gate["id"])
-    sandbox.run("plan", "run", name)
+    sandbox.run("wait", name)
     sandbox.run("engine", "stop")
     assert [one["summary"] for one in told(sandbox, 2)[1:]] == [f"{name} is done"]
 
