@@ -1,14 +1,11 @@
 """Reads what the attempts of a race have achieved and spent."""
 
-from collections.abc import Iterable
-from functools import reduce
-from operator import add
-
 from routedeck.core.base.home import Home
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.journal.review_state import latest_review, review_state
 from routedeck.core.model.race_records import AttemptResult, AttemptVerdict, Race
 from routedeck.core.model.records import Run
+from routedeck.core.model.run_totals import total_usage, with_descendants
 from routedeck.core.model.status import STATUS_WORDS, status_key
 from routedeck.core.model.usage import Usage
 
@@ -17,19 +14,13 @@ def runs_of_race(journal: JournalReader, race: Race) -> list[Run]:
     """Its attempts with their revisions, reviewers and descendants, without bulky text."""
     roots = dict.fromkeys(map(journal.root_of, race.attempts))
     runs = journal.with_reviewed_trees([run for root in roots for run in journal.family_of(root)])
-    return _with_descendants({run.id for run in runs if run.race == race.id}, runs)
+    return with_descendants({run.id for run in runs if run.race == race.id}, runs)
 
 
 def usage_of_attempt(runs: list[Run], attempt: str) -> Usage | None:
     """What its author spent. Reviewers are left out, since attempts get different ones."""
     thread = {run.id for run in runs if run.thread_id == attempt}
-    return total_usage(_with_descendants(thread, runs))
-
-
-def total_usage(runs: Iterable[Run]) -> Usage | None:
-    """The cost is unknown if a run answered without reporting any."""
-    usages = [run.usage or Usage(complete=False) for run in runs if run.usage or _is_silent(run)]
-    return reduce(add, usages) if usages else None
+    return total_usage(with_descendants(thread, runs))
 
 
 def result_of(journal: JournalReader, home: Home, race: Race, attempt: str) -> AttemptResult:
@@ -58,13 +49,3 @@ def result_of(journal: JournalReader, home: Home, race: Race, attempt: str) -> A
         verdict=verdict,
         cost_usd=None if cost is None else round(cost, 6),
     )
-
-
-def _is_silent(run: Run) -> bool:
-    return run.state == "COMPLETED" and not run.usage
-
-
-def _with_descendants(ids: set[str], runs: list[Run]) -> list[Run]:
-    while children := {run.id for run in runs if run.parent in ids} - ids:
-        ids |= children
-    return [run for run in runs if run.id in ids]

@@ -23,8 +23,8 @@ _KEPT = ("applied", "landed")
 
 
 def is_task(run: Run) -> bool:
-    """Whether it begins a task. A trial judges its own runs."""
-    return run.kind in ("delegate", "ask") and not (run.thread or run.trial)
+    """Whether it begins a task. A trial judges its own runs, and a repair continues a task."""
+    return run.kind in ("delegate", "ask") and not (run.thread or run.trial or run.repairs)
 
 
 def counts_unreviewed(run: Run) -> bool:
@@ -177,15 +177,18 @@ class _History:
             return []
         fate = self._fate
         verified = self._cycle.decision == "VERIFIED" if self._cycle else None
+        race = self._journal.get(Race, run.race or "", skip=free_fields(Race))
+        cut_off = bool(race and any(one.id == run.id and one.cut_off for one in race.results))
+        succeeded = self._succeeded(verified, cut_off=cut_off)
         author = replace(
             _outcome(run, self._seq, self._repository),
             shared=run.race and f"race/{run.race}",
-            succeeded=self._succeeded(verified),
+            succeeded=succeeded,
             checks=self._checks,
             verified=verified,
             landed=fate in _KEPT if fate and fate != "merged" else None,
             undone=fate == "undone" if self._delivered else None,
-            won=self._won(run),
+            won=self._won(race, excused=cut_off and succeeded is not False),
             ms=self._ms if self._finished or self._judged else None,
         )
         cycle = self._cycle
@@ -198,22 +201,23 @@ class _History:
         )
         return [author, *reviewers]
 
-    def _succeeded(self, verified: bool | None) -> bool | None:
+    def _succeeded(self, verified: bool | None, *, cut_off: bool) -> bool | None:
         """Checks and the review decide. Without them, what the operator did with the work."""
         if self._failed or self._fate == "undone" or False in (self._checks, verified):
             return False
         if self._judged or self._delivered:
             return True
-        return False if self._fate == "discarded" else None
+        # Choosing one attempt of a race discards the others, even those that were still at work.
+        return False if self._fate == "discarded" and not cut_off else None
 
-    def _won(self, run: Run) -> bool | None:
+    def _won(self, race: Race | None, *, excused: bool) -> bool | None:
         """The operator's choice comes before the rank. Nobody wins a tie, or loses if cut off."""
-        race = self._journal.get(Race, run.race or "", skip=free_fields(Race))
         winner = race and (race.chosen or race.best)
         ended = self._finished or self._judged or self._failed
         if not (race and winner and ended) or self._handed_over:
             return None
-        return winner == run.id and bool(race.chosen or not race.tied)
+        won = winner == self._name and bool(race.chosen or not race.tied)
+        return None if excused and not won else won
 
     def _reviewer(self, name: str | None, author: Outcome, *, approved: bool) -> Outcome:
         """Only what happened later shows whether a verdict was right."""

@@ -29,11 +29,11 @@ def solved_by(journal: JournalReader, run: Run) -> bool | None:
 
 
 def can_continue(journal: JournalReader, trial: Trial) -> bool:
-    """Whether it was stopped, or has attempts that an outage or a limit prevented."""
+    """Whether it was stopped, or has attempts or reviews that an outage or a limit prevented."""
     if trial.forgotten or trial.reason == "NO_TASKS":
         return False
     attempts = attempts_of(journal, trial.id).values()
-    return trial.state != "COMPLETED" or not all(attempt.counts for attempt in attempts)
+    return trial.state != "COMPLETED" or not all(attempt.finished for attempt in attempts)
 
 
 def already_prepared(journal: JournalReader, trial: Trial) -> dict[str, Preparation]:

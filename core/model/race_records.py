@@ -27,6 +27,12 @@ class AttemptResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
     verdict: AttemptVerdict | None = None
     cost_usd: float | None = None
 
+    @property
+    def cut_off(self) -> bool:
+        """Whether its work, its checks or its review did not come to an end."""
+        unchecked = self.checks in ("running", "unfinished")
+        return self.status != "done" or unchecked or self.verdict == "missing"
+
 
 class Race(Record, frozen=True, kw_only=True):
     """One task given to several routes. An attempt is named by the id of its first run."""

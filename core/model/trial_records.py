@@ -1,5 +1,6 @@
 """What the journal keeps of trials. The rules of `records.py` apply."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -88,8 +89,20 @@ class TrialAttempt(Record, frozen=True, kw_only=True):
     """The end of the failed check's output, or why it was unavailable."""
     verdicts: tuple[TrialVerdict, ...] = ()
     """Of the reviewers that declared one."""
+    no_verdict: tuple[str, ...] = ()
+    """The reviewers that had their chance and declared none. They are not asked again."""
     done: bool = False
     """It is judged and reviewed, and its copy is removed."""
+
+    @property
+    def finished(self) -> bool:
+        """Whether nothing is left to run when its trial continues."""
+        return self.done and self.counts
+
+    def unheard(self, reviewers: Iterable[str]) -> list[str]:
+        """Those that have yet to review it. No route reviews its own attempt."""
+        heard = {self.route.id, *self.no_verdict, *(one.route.id for one in self.verdicts)}
+        return [name for name in reviewers if name not in heard]
 
     @property
     def counts(self) -> bool:

@@ -6,7 +6,7 @@ from routedeck.core.model.usage import Limit, OnLimit
 
 def may_move(limit: Limit, run: Run, default: OnLimit) -> bool:
     """Whether another route of its pool may take the run unasked."""
-    if run.continues or run.race or run.trial:
+    if run.continues or run.trial or (run.race and not run.review):
         return False  # Its route is the point of it.
     # One that has moved before stays, or a whole queue would swing between routes at each pause.
     if limit.is_brief or (limit.short and (run.batch or run.review or run.failovers)):

@@ -1,9 +1,7 @@
 """Turns a trial into a row that holds its tasks, and each route's and reviewer's results."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from functools import reduce
-from operator import add
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -12,6 +10,7 @@ from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.journal.reader import JournalReader
 from routedeck.core.journal.trial_results import attempts_of, can_continue, runs_of_trial
 from routedeck.core.model.records import Run
+from routedeck.core.model.run_totals import total_usage
 from routedeck.core.model.status import Status
 from routedeck.core.model.trial_records import Outcome, Preparation, Trial, TrialAttempt
 from routedeck.core.model.usage import Budget, Usage
@@ -52,6 +51,8 @@ class TrialReviewerRow(Struct, frozen=True, kw_only=True):
     caught: int
     good: int
     rejected: int
+    missing: int = 0
+    """The judged attempts that it has yet to review."""
 
 
 class TrialRow(Row, frozen=True, kw_only=True, gc=False):
@@ -114,7 +115,7 @@ def trial_row(trial: Trial, journal: JournalReader, *, engine_alive: bool) -> Tr
         attempts_done=sum(attempt.done for attempt in attempts.values()),
         routes=tuple(sorted(routes, key=lambda row: -row.solved / row.tasks if row.tasks else 1)),
         reviewers=tuple(_reviewer_row(name, attempts.values()) for name in trial.reviewers),
-        usage=_total(runs.values()),
+        usage=total_usage(runs.values()),
         budget=trial.budget or None,
         can_continue=unfinished,
         reason=trial.reason,
@@ -175,11 +176,11 @@ def _route_row(name: str, attempts: Iterable[TrialAttempt], runs: Iterable[Run])
         tasks=outcomes["solved"] + outcomes["failed"],
         solved=outcomes["solved"],
         unavailable=outcomes["unavailable"],
-        usage=_total(run for run in runs if run.route.id == name and run.kind == "delegate"),
+        usage=total_usage(run for run in runs if run.route.id == name and run.kind == "delegate"),
     )
 
 
-def _reviewer_row(name: str, attempts: Iterable[TrialAttempt]) -> TrialReviewerRow:
+def _reviewer_row(name: str, attempts: Collection[TrialAttempt]) -> TrialReviewerRow:
     said = Counter(
         (attempt.outcome, verdict.approves)
         for attempt in attempts
@@ -192,12 +193,5 @@ def _reviewer_row(name: str, attempts: Iterable[TrialAttempt]) -> TrialReviewerR
         caught=said["failed", False],
         good=said["solved", True] + said["solved", False],
         rejected=said["solved", False],
+        missing=sum(len(one.unheard([name])) for one in attempts if one.counts and not one.done),
     )
-
-
-def _total(runs: Iterable[Run]) -> Usage | None:
-    """The cost is unknown if a run answered without reporting any."""
-    usages: Sequence[Usage] = [
-        run.usage or Usage(complete=False) for run in runs if run.usage or run.state == "COMPLETED"
-    ]
-    return reduce(add, usages) if usages else None

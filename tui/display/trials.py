@@ -60,6 +60,11 @@ def trial_lines(row: TrialRow, width: int) -> list[Paragraph]:
     lines += field("skipped", row.tasks and ", ".join(skipped), "dim")
     for route, why in _first_outages(row).items():
         lines += field("not run", f"{route}: {why}", "warn")
+    for one in row.reviewers:
+        if one.missing and row.can_continue:
+            lines += field(
+                "not run", f"{one.route}: {formats.plural(one.missing, 'review')}", "warn"
+            )
     if row.forgotten:
         lines += paragraphs("Its text was forgotten.", "dim")
     return lines + (paragraphs(row.message, "warn") if row.message else [])

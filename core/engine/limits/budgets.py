@@ -12,6 +12,7 @@ from routedeck.core.journal.trial_results import runs_of_trial
 from routedeck.core.model.plan_records import Execution, Workflow
 from routedeck.core.model.race_records import Race
 from routedeck.core.model.records import Review, Run
+from routedeck.core.model.run_totals import with_descendants
 from routedeck.core.model.trial_records import Trial
 from routedeck.core.model.usage import Budget
 
@@ -118,10 +119,7 @@ class BudgetGuard:
             run = self._journal.get(Run, run.parent or "", skip=BULKY_FIELDS)
 
     def _with_descendants(self, ids: set[str], family: list[Run]) -> list[Run]:
-        runs = self._journal.with_reviewed_trees(family)
-        while children := {run.id for run in runs if run.parent in ids} - ids:
-            ids |= children
-        return [run for run in runs if run.id in ids]
+        return with_descendants(ids, self._journal.with_reviewed_trees(family))
 
 
 def _check_runs(budget: Budget, runs: Iterable[Run], what: str, hint: HintLike = _ANEW) -> None:

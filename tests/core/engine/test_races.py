@@ -192,3 +192,12 @@ async def test_an_attempt_at_a_limit_keeps_its_route(tmp_path):
         await finish(rig, "r-2")
         await rig.request(requests.Wait(id="r", timeout=5))
         assert (rig.run("r-1").route.id, rig.journal.get(Race, "r").best) == ("a", "r-2")
+
+
+async def test_the_reviewer_of_an_attempt_may_move_at_a_limit(tmp_path):
+    async with Rig(tmp_path, {"a": "anthropic", "b": "openai", "c": "google"}) as rig:
+        await rig.delegate("r", race=RaceTerms(routes=("a", "a")), review=ReviewTerms())
+        await finish(rig, "r-1")
+        (await turn_of(rig, "r-1", "review")).end(LimitReached("No more.", used_up=True))
+        await until(lambda: len(rig.waiting) == 2, 5)
+        assert rig.waiting[1].run.route.id == "c"

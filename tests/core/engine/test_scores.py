@@ -1,5 +1,6 @@
 """What real work adds to the scores, and routing by them."""
 
+import asyncio
 import subprocess
 from itertools import count
 from pathlib import Path
@@ -13,14 +14,15 @@ from routedeck.core.config.settings import Config
 from routedeck.core.journal.verify import verify_journal
 from routedeck.core.model import requests
 from routedeck.core.model.outcomes import model_name
-from routedeck.core.model.records import Route, RouteOverride, Scope
+from routedeck.core.model.records import LandTerms, Route, RouteOverride, Scope
 from routedeck.core.model.trial_records import TrialAttempt, TrialVerdict
 from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.routing.scores import scores_in
 from routedeck.core.views.views import Views
 from tests.core.engine.shop import Shop
-from tests.core.engine.test_races import finish
+from tests.core.engine.test_races import finish, turn_of
 from tests.kit.journals import Scribe
+from tests.kit.sandbox import until, verdict
 
 CHECK = ["grep -q good price"]
 
@@ -258,3 +260,34 @@ async def test_verify_finds_an_altered_score(shop, edit):
         shop.journal.database.execute(edit)
         with pytest.raises(Problem, match="its part in the scores"):
             verify_journal(shop.journal)
+
+
+@pytest.mark.parametrize("cause", ["outage", "stopped"])
+async def test_an_attempt_whose_review_was_cut_off_loses_nothing(shop, cause):
+    race = requests.RaceTerms(routes=("a", "b"))
+    await shop.delegate("r", "edit", race=race, review=requests.ReviewTerms())
+    await finish(shop, "r-2", "two")
+    reviewer = await turn_of(shop, "r-2", "review")
+    if cause == "outage":
+        reviewer.end("ENDPOINT_UNREACHABLE")
+    await finish(shop, "r-1", "one")
+    await finish(shop, "r-1", kind="review", text=verdict("verified"))
+    await until(lambda: shop.row("r-1").review_state == "verified")
+    await shop.request(requests.Dispose(id="r-1", how="apply"))
+    await shop.ended("r")
+    assert counts(scores(shop)["b"].succeeded, scores(shop)["b"].races_won) == [None, None]
+
+
+async def test_the_repair_of_a_landing_is_no_second_task(shop):
+    (shop.project.parent / ".gitconfig").write_text("[user]\nname=T\nemail=t@t\n")
+    script = "git checkout -qb next; echo other > price; git commit -qam next; git checkout -q -"
+    subprocess.run(script, shell=True, cwd=shop.project, env=shop.env, check=True)
+    await task(shop, "fee", "good", checks=tuple(CHECK))
+    landing = asyncio.create_task(
+        shop.request(requests.Land(terms=LandTerms(ids=("fee",), onto="next")))
+    )
+    await shop.write("good and other")
+    await shop.declare("verified")
+    assert (await landing)["landed"]
+    a = scores(shop)["a"]
+    assert (a.tasks, *counts(a.succeeded, a.landed)) == (1, (1, 1), (1, 1))

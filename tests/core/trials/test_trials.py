@@ -8,7 +8,9 @@ from routedeck.core.model import requests
 from routedeck.core.model.backend import LimitReached
 from routedeck.core.model.records import Origin
 from routedeck.core.model.usage import Budget
+from routedeck.core.text.masks import MASK_NOTE
 from routedeck.tui.display.readiness import row_mark
+from tests.core.engine.test_scores import counts, scores
 from tests.core.trials.past import Past, feature, shell, solve, solved
 from tests.kit.sandbox import until
 
@@ -173,3 +175,77 @@ async def test_an_outside_agent_can_only_ask_for_one(past):
     await past.request(requests.Answer(id=asked["id"], allow=True))
     assert solved(await past.ended(asked["id"])) == {"a": (1, 1)}
     assert not past.views.requests()
+
+
+async def test_the_review_that_an_outage_prevented_is_run_when_it_continues(past):
+    past.add("tax")
+    act = past.on_asked
+
+    def with_outage(asked):
+        if asked.run.kind != "review":
+            act(asked)
+        elif asked.run.route.id == "a":
+            asked.end("ENDPOINT_UNREACHABLE")
+        else:
+            asked.say("I declare nothing.").end()
+
+    past.on_asked = with_outage
+    row = await past.trial(reviewers=None)
+    assert (row.status, solved(row), len(past.copies)) == ("partial", {"a": (1, 1), "b": (0, 1)}, 1)
+    assert {one.route: one.missing for one in row.reviewers} == {"a": 1, "b": 0}
+    revising = requests.StartReview(subject=row.tasks[0].results[1].run, cycles=2)
+    assert await refusal_of(past.request(revising)) == "PART_OF_TRIAL"
+
+    past.on_asked, past.asked[:], past.reviewer = act, [], lambda asked: "failed"
+    estimate = (await past.start(reviewers=None, estimate_only=True))["estimate"]
+    assert (estimate.attempts, estimate.reviews) == (0, 1)
+    row = await past.trial(reviewers=None)
+    assert [(asked.run.kind, asked.run.route.id) for asked in past.asked] == [("review", "a")]
+    assert (row.status, past.copies) == ("done", [])
+
+    a, b = scores(past).values()
+    assert counts(a.succeeded, b.succeeded, a.review.caught) == [(1, 1), (0, 1), (1, 1)]
+    past.configure(
+        pools={"balanced": ["b", "a"]}, projects={str(past.project): {"route_by": "score"}}
+    )
+    await past.delegate("next")
+    assert past.run("next").routing.why.startswith("a ranks first here (1 of 1")
+    assert verify_journal(past.journal).verified
+
+
+async def test_it_has_the_data_class_of_the_whole_repository(past):
+    past.commit("Add tax", feature("tax") | {"open/x": "", "closed/x": ""})
+    past.configure(projects={str(past.project / "closed"): {"data_class": "confidential"}})
+    request = requests.StartTrial(cwd=str(past.project / "open"), checks=("test -f ../tax",))
+    with pytest.raises(Problem) as caught:
+        await past.request(request)
+    assert "confidential" in caught.value.with_hint
+    assert not (past.asked or past.probed)
+
+
+@pytest.mark.long
+async def test_a_masked_commit_message_is_said_to_be_masked(past):
+    past.commit("Add tax for sk-ant-api03-Zq8Lr2Xv7Tn4Bw9Kd3Hs6Jm1Fp5Gc0Ya", feature("tax"))
+    await past.trial(reviewers=None)
+    assert len(past.asked) == 4
+    assert all(MASK_NOTE in asked.prompt for asked in past.asked)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("then", ["clean", "forget", "nothing"])
+async def test_it_continues_after_its_engine_ended_during_a_review(past, then):
+    past.add("tax")
+    act = past.on_asked
+    past.on_asked = lambda asked: asked.run.kind == "review" or act(asked)
+    name = (await past.start(routes=("a",), reviewers=("b",)))["id"]
+    await until(lambda: past.waiting)
+    await past.restart()
+    past.on_asked, past.asked[:] = act, []
+    if then == "clean":
+        await past.request(requests.Clean(days=0))
+    elif then == "forget":
+        await past.request(requests.Forget(id=past.row(name).tasks[0].results[0].run, force=True))
+    row = await past.trial(resume=name)
+    assert (row.status, solved(row), past.copies) == ("done", {"a": (1, 1)}, [])
+    assert len(past.asked) == (then == "nothing")
+    assert verify_journal(past.journal).verified

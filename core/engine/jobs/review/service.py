@@ -40,6 +40,7 @@ from routedeck.core.model.requests import (
 )
 from routedeck.core.model.tasks import Task
 from routedeck.core.routing.route_query import RouteQuery
+from routedeck.core.rules.actions import check_allowed
 
 
 class ReviewService:
@@ -52,6 +53,8 @@ class ReviewService:
         check_reviewable(subject)
         if subject.kind == "imported":
             request = replace(request, cycles=1)
+        if subject.trial and request.cycles > 1:
+            check_allowed(subject, "send")  # A revision would change what is judged.
         self._check_terms(request, subject.scope, caller)
         subject = replace(subject, masks_allowed=subject.masks_allowed or request.allow_masked)
         self._check_originals(subject, revises=request.cycles > 1)

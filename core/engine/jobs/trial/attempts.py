@@ -11,6 +11,7 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.base.structs import replace
 from routedeck.core.changes.trials import past_copy
 from routedeck.core.changes.trials.history import Commit
+from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.uninterrupted import in_thread, uninterrupted
 from routedeck.core.engine.jobs.job import JobServices
@@ -19,12 +20,14 @@ from routedeck.core.engine.jobs.trial.judge import Judge
 from routedeck.core.engine.runs.worktrees import new_work
 from routedeck.core.journal.ids import new_id
 from routedeck.core.journal.trial_results import attempts_of
-from routedeck.core.model.records import Review, RouteOverride, Run, Scope
+from routedeck.core.model.records import PanelMember, Review, RouteOverride, Run, Scope
 from routedeck.core.model.requests import Delegate, StartReview
+from routedeck.core.model.tasks import Task
 from routedeck.core.model.trial_records import Outcome, Trial, TrialAttempt, TrialVerdict
 from routedeck.core.model.verdicts import Declared
 from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.rules.turn_outcome import CANCELLED
+from routedeck.core.text.masks import with_mask_note
 
 _PROMPT = """\
 Make the change that this commit message describes, in the repository that you are in.
@@ -37,6 +40,11 @@ change. Your own changes to tests and their settings are left out of that."""
 _OWN_ENDINGS = ("TOKEN_LIMIT", "NO_PROGRESS", "OUTPUT_LIMIT")
 _MAX_OUTAGES = 3
 """After so many in a row, a route is left alone until the trial is continued."""
+
+
+def task_in(repository: str, catalog: RouteCatalog) -> Task:
+    """A commit can be about any folder, so it has the data class of the whole repository."""
+    return Task(data_class=catalog.min_data_class(Scope(cwd=repository)))
 
 
 class Attempts:
@@ -61,7 +69,7 @@ class Attempts:
     async def carry_out(self, commit: Commit, message: str, route: str) -> None:
         """Does what is still missing of the attempt."""
         attempt = self._earlier.get((commit.id, route))
-        if attempt and attempt.done and attempt.counts:
+        if attempt and attempt.finished:
             return
         if not (attempt and self._has_result(attempt)):
             if attempt:
@@ -79,8 +87,9 @@ class Attempts:
             if not attempt.outcome:
                 attempt = await self._judged(attempt, commit, run_id)
             attempt = await self._review(attempt, self._runs.find(run_id))
-            if self._is_overspent() and self._reviewers_due(attempt):
-                return
+            if self._reviewers_due(attempt):
+                self._is_overspent()
+                return  # Its copy stays, for them to read when the trial continues.
         await self._remove_worktree(attempt)
         self._record("done", attempt, replace(attempt, done=True))
         self._is_overspent()
@@ -110,7 +119,7 @@ class Attempts:
             return attempt.counts
         run = self._runs.find(attempt.run)
         ran_out_of_time = run.reason == "DEADLINE" and run.changed_files
-        ended = run.state == "COMPLETED" or run.reason in _OWN_ENDINGS or ran_out_of_time
+        ended = _had_its_chance(run) or ran_out_of_time
         return bool(ended) and run.changed_files is not None and not (run.cleaned or run.forgotten)
 
     async def _run(
@@ -164,7 +173,8 @@ class Attempts:
     def _task(self, attempt: TrialAttempt, message: str) -> Delegate:
         limit = self._services.prober.quotas.limit_on(attempt.route)
         return Delegate(
-            prompt=_PROMPT.format(message),
+            prompt=with_mask_note(_PROMPT.format(message)),
+            task=task_in(self._trial.repository, self._caller.catalog()),
             intent=f"trial: {attempt.subject}",
             scope=Scope(cwd=self._trial.cwd, permission=self._trial.permission),
             pin=RouteOverride(route=attempt.route.id),
@@ -182,33 +192,39 @@ class Attempts:
             await self._remove_worktree(attempt)
 
     def _reviewers_due(self, attempt: TrialAttempt) -> list[str]:
-        """No route reviews its own attempt, and none reviews an attempt that changed nothing."""
+        """None reviews an attempt that changed nothing."""
         run = self._runs.find(attempt.run or "")
-        is_whole = attempt.counts and run.state == "COMPLETED"
-        if not (is_whole and run.changed_files and run.live_worktree):
-            return []
-        done = {attempt.route.id, *(verdict.route.id for verdict in attempt.verdicts)}
-        due = (name for name in self._trial.reviewers if name not in done)
-        return [name for name in due if self._outages["reviewer", name] < _MAX_OUTAGES]
+        is_whole = attempt.counts and run.state == "COMPLETED" and not run.forgotten
+        is_there = run.changed_files and run.live_worktree
+        return attempt.unheard(self._trial.reviewers) if is_whole and is_there else []
 
     async def _review(self, attempt: TrialAttempt, run: Run) -> TrialAttempt:
         """The reviewers see the attempt's own worktree, and nothing of the judge's result."""
-        due = self._reviewers_due(attempt)
+        outages = self._outages
+        due = [n for n in self._reviewers_due(attempt) if outages["reviewer", n] < _MAX_OUTAGES]
         if not due or self._is_overspent():
             return attempt
         panel = tuple([name for name in due if await self._can_review(name, run)])
-        verdicts: list[TrialVerdict] = []
+        members: list[PanelMember] = []
         with suppress(Problem):
             request = StartReview(
                 subject=run.id, cycles=1, panel=panel, drop_checks=True, probe=self._probe
             )
-            verdicts = await self._verdicts(request) if panel else []
+            members = await self._members(request) if panel else []
+        verdicts, no_verdict = [*attempt.verdicts], [*attempt.no_verdict]
+        for member in members:
+            reviewer = self._runs.find(member.run) if member.run else None
+            if reviewer and member.declared:
+                declared = cast(Declared, member.declared)
+                verdicts += [TrialVerdict(route=reviewer.route, run=reviewer.id, declared=declared)]
+            elif reviewer and _had_its_chance(reviewer):
+                no_verdict.append(member.route)
+        reviewed = replace(attempt, verdicts=tuple(verdicts), no_verdict=tuple(no_verdict))
         for name in due:
-            answered = any(verdict.route.id == name for verdict in verdicts)
-            self._outages["reviewer", name] = 0 if answered else self._outages["reviewer", name] + 1
-        return self._record(
-            "reviewed", attempt, replace(attempt, verdicts=(*attempt.verdicts, *verdicts))
-        )
+            outages["reviewer", name] = (
+                outages["reviewer", name] + 1 if reviewed.unheard([name]) else 0
+            )
+        return self._record("reviewed", attempt, reviewed)
 
     async def _can_review(self, name: str, run: Run) -> bool:
         with suppress(Problem):
@@ -223,7 +239,7 @@ class Attempts:
             return True
         return False
 
-    async def _verdicts(self, request: StartReview) -> list[TrialVerdict]:
+    async def _members(self, request: StartReview) -> list[PanelMember]:
         job = self._services.jobs[self._reviews.of_run(request, self._caller).id]
         try:
             await job.finished(lambda _notice: None)
@@ -231,16 +247,7 @@ class Attempts:
             await uninterrupted(job.interrupt(CANCELLED))
             raise
         cycles = self._journal.require(Review, job.id).cycles
-        return [
-            TrialVerdict(
-                route=self._runs.find(member.run).route,
-                run=member.run,
-                declared=cast(Declared, member.declared),
-            )
-            for cycle in cycles
-            for member in cycle.panel
-            if member.run and member.declared
-        ]
+        return [member for cycle in cycles for member in cycle.panel]
 
     async def _remove_worktree(self, attempt: TrialAttempt) -> None:
         run = self._runs.find(attempt.run) if attempt.run else None
@@ -257,3 +264,7 @@ class Attempts:
 
     def _record(self, event: str, attempt: TrialAttempt, changed: TrialAttempt) -> TrialAttempt:
         return self._journal.change(f"trial.{event}", attempt, changed)
+
+
+def _had_its_chance(run: Run) -> bool:
+    return run.state == "COMPLETED" or run.reason in _OWN_ENDINGS

@@ -70,7 +70,7 @@ class TrialJob(Job):
         if not trial.tasks:
             raise self._no_tasks(trial)
         attempts = attempts_of(self._journal, self.id).values()
-        finished = sum(attempt.done and attempt.counts for attempt in attempts)
+        finished = sum(attempt.finished for attempt in attempts)
         if self._attempts.overspent and finished < len(trial.tasks) * len(trial.routes):
             raise self._attempts.overspent
 

@@ -22,14 +22,15 @@ from routedeck.core.engine.common.questions import close_questions, put_question
 from routedeck.core.engine.common.validation import checked_scope
 from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.review.service import ReviewService
+from routedeck.core.engine.jobs.trial.attempts import task_in
 from routedeck.core.engine.jobs.trial.job import TrialJob, close_trial
 from routedeck.core.engine.runs.checks import validate_checks
 from routedeck.core.journal.ids import new_id
 from routedeck.core.journal.trial_results import already_prepared, attempts_of, can_continue
 from routedeck.core.model.records import Question, RouteOverride, Scope
 from routedeck.core.model.requests import MAX_PANEL, StartTrial
-from routedeck.core.model.tasks import Task
 from routedeck.core.model.trial_records import Trial
+from routedeck.core.routing.eligibility import lack_of_attestation
 from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.routing.typical_cost import typical_cost
 from routedeck.core.rules.trial_estimate import TrialEstimate
@@ -136,7 +137,7 @@ class TrialService:
             lambda: (repository.head, installed_names(root, caller.env))
         )
         conditions = digest(scope.cwd, checks, setup, installed)[:32]
-        trial = earlier or self._new(request, scope, caller.catalog())
+        trial = earlier or self._new(request, scope, root, caller.catalog())
         if not earlier:
             trial = replace(trial, repository=str(root), head=head, conditions=conditions)
             trial = (not request.again and self._unfinished_like(trial)) or trial
@@ -188,18 +189,19 @@ class TrialService:
         same = [t for t in self._journal.tagged(Trial, new.repository) if terms(t) == terms(new)]
         return same[-1] if same and can_continue(self._journal, same[-1]) else None
 
-    def _new(self, request: StartTrial, scope: Scope, catalog: RouteCatalog) -> Trial:
+    def _new(self, request: StartTrial, scope: Scope, root: Path, catalog: RouteCatalog) -> Trial:
+        task = task_in(str(root), catalog)
         writing, budget = replace(scope, permission=request.permission), request.budget
 
         def writer(name: str | None) -> RouteQuery:
-            return RouteQuery(catalog, Task(), writing, RouteOverride(route=name), budget=budget)
+            return RouteQuery(catalog, task, writing, RouteOverride(route=name), budget=budget)
 
         def reviewer(name: str | None, author: str | None = None) -> RouteQuery:
             pin, authors = (
                 RouteOverride(route=name),
                 [catalog.route(author).provider] if author else [],
             )
-            return RouteQuery.of_review(catalog, Task(), scope, pin, authors, budget=budget)
+            return RouteQuery.of_review(catalog, task, scope, pin, authors, budget=budget)
 
         routes = list(dict.fromkeys(request.routes))
         pooled = (name for name, route in catalog.routes.items() if route.pools)
@@ -231,7 +233,8 @@ class TrialService:
     def _first_choice(self, choice: RouteQuery) -> str | None:
         """The route that would be taken if its probe passed."""
         selection = choice.selection(self._journal)
-        return next((one.route.id for one in (*selection.worth_probing(), *selection.usable)), None)
+        states, task = (*selection.worth_probing(), *selection.usable), choice.requirements.task
+        return next((one.route.id for one in states if not lack_of_attestation(one, task)), None)
 
     def _estimate(self, plan: _Plan, catalog: RouteCatalog) -> TrialEstimate:
         trial, known = plan.trial, already_prepared(self._journal, plan.trial)
@@ -242,8 +245,9 @@ class TrialService:
             for route in trial.routes:
                 attempt = earlier.get((commit, route))
                 runs["delegate", route] += not (attempt and attempt.counts)
-                if not (attempt and attempt.counts and attempt.done):
-                    runs.update(("review", name) for name in trial.reviewers if name != route)
+                if not (attempt and attempt.finished):
+                    due = attempt.unheard(trial.reviewers) if attempt else trial.reviewers
+                    runs.update(("review", name) for name in due if name != route)
         costs = [
             (name, count, typical_cost(self._journal, catalog.route(name), kind))
             for (kind, name), count in (+runs).items()
