@@ -1,13 +1,17 @@
 """Makes a host's rows unique among all hosts, and marks those of a host that is down."""
 
+from typing import get_args
+
 from msgspec.structs import asdict, replace
 
 from routedeck.bridges.hosts.wire import RowReference
 from routedeck.core import VERSION
 from routedeck.core.base.errors import Problem
 from routedeck.core.model.status import ACTIVE
+from routedeck.core.model.trial_records import Outcome
 from routedeck.core.views.hosts.host import HostStatus
 from routedeck.core.views.rows import RaceRow, RequestRow, RouteRow, Row, RunRow, WorkflowRow
+from routedeck.core.views.trial_rows import TrialResult, TrialRow
 
 # It sorts after the separator of a tree's levels, so each host's order and trees stay as they are.
 _BEFORE_HOST = "\x02"
@@ -46,11 +50,10 @@ def last_seen(row: Row, host: HostStatus) -> Row:
             changes["known_by"] = f"It was unfinished when {host.name} was last seen."
     if isinstance(row, RunRow):
         changes |= {"actions": (), "landing": False, "tool": None, "session": None}
-        changes |= {
-            name: None
-            for name in ("check_state", "review_state")
-            if getattr(row, name) == "running"
-        }
+        if row.check_state == "running":
+            changes["check_state"] = None
+        if row.review_state == "under-review":
+            changes["review_state"] = "not-verified"
     elif isinstance(row, WorkflowRow):
         stages = (
             replace(stage, status="unknown") if stage.status in ACTIVE else stage
@@ -60,9 +63,17 @@ def last_seen(row: Row, host: HostStatus) -> Row:
     elif isinstance(row, RaceRow):
         attempts = (replace(one, run=last_seen(one.run, host)) for one in row.attempts)
         changes["attempts"] = tuple(attempts)
+    elif isinstance(row, TrialRow):
+        changes["tasks"] = tuple(
+            replace(task, results=tuple(map(_not_under_way, task.results))) for task in row.tasks
+        )
     elif isinstance(row, RouteRow) and row.state == "probing":
         changes["state"] = "unprobed"
     return replace(row, **changes)
+
+
+def _not_under_way(result: TrialResult) -> TrialResult:
+    return result if result.state in get_args(Outcome) else replace(result, state="pending")
 
 
 def other_version(host: HostStatus) -> Problem:

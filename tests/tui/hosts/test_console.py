@@ -8,9 +8,11 @@ from routedeck.core.model.requests import CreatePlan
 from tests.benchmarks.desk import furnish
 from tests.benchmarks.history import write_history
 from tests.core.plans.specs import plan, stage
+from tests.core.trials.past import commit, feature
 from tests.kit.git import git
 from tests.kit.harness_files import Journal
 from tests.kit.hosts import write_script
+from tests.kit.model_server import Call, Gate, Reply
 from tests.kit.sandbox import eventually, verdict
 
 
@@ -149,3 +151,77 @@ def test_a_hosts_harness_races_and_plans_show_and_work(sandbox, build, terminal)
     console.wait_for("Scores · on build", "routes are chosen by order")
     console.press("escape", "K")
     console.wait_for("Free disk space? · on build", "free it")
+
+
+@pytest.mark.long
+def test_a_hosts_race_of_writers_is_followed_compared_and_applied(
+    sandbox, hosts, build, terminal, model_server
+):
+    git(build, "init", "-qb", "main")
+    git(build, "commit", "--allow-empty", "-qm", "Begin")
+    gate = Gate()
+    for name in ("one", "two"):
+        build.add_api(name, model_server, name)
+    model_server.script = lambda seen: (
+        Reply([f"I am {seen.model} and ", "now done."], gate=gate)
+        if seen.results
+        else Reply(calls=[Call("write", {"path": "price", "content": f"{seen.model}\n"})])
+    )
+    build.run("delegate", "Set it.", "--route=one", "--route=two", "--permission=edit", "-b")
+    console = terminal()
+    console.wait_for("2 working")
+    console.press("b")
+    console.wait_for("next attempt", "I am one", "I am two")
+    hosts.cut("build")
+    console.wait_for_gone("stop the race")
+    gate.set()
+    hosts.serve("build", build)
+    console.wait_for(re.compile(r"\+one.*\+two"), seconds=60)
+    console.press("space")
+    console.wait_until(lambda text: text.count("now done.") == 2)
+    console.press("space", "v")
+    console.wait_for(re.compile(r"- (one|two)"), re.compile(r"\+ (one|two)"))
+    console.press("escape")
+    console.wait_for("next attempt")
+    console.press("A")
+    console.wait_for("The other attempts of", "y apply")
+    console.press("y")
+    console.wait_for("★ chosen")
+    assert (build.project / "price").exists()
+
+
+@pytest.mark.long
+def test_a_hosts_trial_is_shown_and_another_is_begun(sandbox, build, terminal):
+    git(build, "init", "-qb", "main")
+    commit(build.project, build.env, "Start", {"price": "1"})
+    commit(build.project, build.env, "Add tax", feature("tax"))
+    build.run("trial", "--check", "test -f tax", "--yes")
+    sandbox.project = sandbox.user / "shop"
+    sandbox.project.mkdir()
+    console = terminal()
+    console.wait_for("trial: Add tax")
+    console.type("/host:build\rM")
+    console.wait_for("0 of 1", "new trial")
+    console.press("M")
+    console.wait_for("Try routes on past commits · on build")
+
+
+@pytest.mark.long
+def test_a_command_is_always_allowed_and_a_run_handed_over_on_its_host(sandbox, build, terminal):
+    build.add_stand_in("birch", "south")
+    with_job(build, "DO:ask-run touch a", "--permission=edit", "--route=atlas", "-b")
+    console = terminal()
+    console.wait_for("1 needs you")
+    console.press("1", "n")
+    console.wait_for("$ touch a", "A always")
+    console.press("A")
+    console.wait_for("Allow without asking · on build")
+    console.press("enter")
+    eventually(lambda: build.row("job").status == "done")
+    assert 'allow = ["touch a"]' in build.context().home.config.read_text()
+    assert "allow" not in sandbox.context().home.config.read_text()
+    console.wait_for("✓ far-job")
+    console.press("2", "h")
+    console.wait_for("Hand over far-job · on build", "birch gets the files")
+    console.type("Go on.\r")
+    eventually(lambda: build.row("job").route == "birch")

@@ -11,7 +11,7 @@ import msgspec
 import pytest
 from msgspec.structs import asdict
 
-from routedeck.bridges.hosts.rows import adopted
+from routedeck.bridges.hosts.rows import adopted, last_seen
 from routedeck.bridges.hosts.values import fit, pack, unpack
 from routedeck.bridges.hosts.wire import ROW_TYPES, Ask, RowReference
 from routedeck.core.base.clock import now
@@ -22,7 +22,7 @@ from routedeck.core.model import requests
 from routedeck.core.model.records import Scope
 from routedeck.core.model.usage import Usage
 from routedeck.core.views.hosts.calls import CALLS
-from routedeck.core.views.hosts.host import Window
+from routedeck.core.views.hosts.host import HostStatus, Window
 from routedeck.core.views.hosts.listing import ListingAcrossHosts
 from routedeck.core.views.listing import InMemoryListing
 from routedeck.core.views.rows import AttemptRow, Detail, RaceRow, RequestRow, RunRow
@@ -256,3 +256,8 @@ def test_no_value_from_a_host_breaks_a_list(sandbox, model_server):
             lines = beside_timeline(lines, rows, now(), 40)
         drawn = "".join(part.text for line in (*lines, *map(title, rows)) for part in line)
         assert drawn.isprintable(), key
+
+
+def test_nothing_of_a_host_that_is_down_is_under_way():
+    down = HostStatus(name="far", ssh="far", state="down")
+    assert last_seen(run_row(review_state="under-review"), down).review_state == "not-verified"

@@ -155,12 +155,15 @@ class TrialPage(PageScreen):
         if row.status == "working":
             offers["cancel"] = "stop", lambda: host.push_screen(CancelDialog(host, row))
         else:
-            offers["trial"] = "new trial", lambda: self._replace_with(TrialDialog(host))
+            offers["trial"] = "new trial", partial(host.when_ready, self._ask_for_another)
         if row.can_continue:
             again = StartTrial(cwd=row.cwd, resume=row.id)
             offers["resume"] = "continue", lambda: self._replace_with(StartTrialDialog(host, again))
         self._offered = {action: act for action, (_, act) in offers.items()}
         self.show_buttons([key_hint(host.key_of(name), *offer) for name, offer in offers.items()])
+
+    def _ask_for_another(self) -> None:
+        self._replace_with(TrialDialog(self._host))
 
     def _replace_with(self, dialog: Dialog) -> None:
         self.action_close()

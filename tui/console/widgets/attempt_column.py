@@ -63,8 +63,8 @@ class AttemptColumn(Vertical):
         self._figures, self.body = _Figures(classes="figures"), Pager()
         super().__init__(self._figures, self.body, classes="pane")
         self._views, self.attempt = views, attempt
-        self._step: RunRow | None = None
-        """The run whose transcript shows: the author's, or a reviewer's while that works."""
+        self._following: object = None
+        """Tells whose transcript shows: the author's, or a reviewer's while that works."""
         self._buffer: TranscriptBuffer | None = None
         self._shown: object = None
         self._foot: list[Paragraph] = []
@@ -76,10 +76,12 @@ class AttemptColumn(Vertical):
         review = self._views.review_of(run) if run.review_state == "under-review" else None
         step = (review and self._views.current_step(review)) or run
         results = run.finished_at, run.check_state, run.review_state, run.status, run.forgotten
-        if self._shown != (wanted := (step.key, results, transcript)):
+        # A host's answers arrive later than its rows, and each is at hand from then on.
+        answers = run.host and (self._change(run), self._views.detail(step, brief=True))
+        wanted = step.key, results, transcript, answers, self._views.openings(step)
+        if self._shown != wanted:
             self._shown = wanted
-            change = self._views.change(run) if run.changed_files else None
-            outline = change and Outline(change)
+            outline = (change := self._change(run)) and Outline(change)
             self._extent = outline.size() if outline else ()
             if outline and not transcript and (not busy or step.kind == "review"):
                 self._show_change(outline)
@@ -105,12 +107,16 @@ class AttemptColumn(Vertical):
             dropped = self._buffer.read()
             self.body.show([*self._buffer.content.blocks, *self._foot], dropped=dropped)
 
+    def _change(self, run: RunRow) -> ChangeView | None:
+        return self._views.change(run) if run.changed_files else None
+
     def _follow(self, step: RunRow) -> None:
         ending = details.outcome(step, self._views.detail(step, brief=True))
         self._foot = [GAP, *bounded(ending)] if ending else []
-        if self._buffer and self._step and self._step.key == step.key and not step.forgotten:
+        following = step.key, step.forgotten, self._views.openings(step)
+        if self._buffer and self._following == following:
             return
-        self._step, self._buffer = step, None
+        self._following, self._buffer = following, None
         if transcript := self._views.transcript(step, tail=True):
             folder = step.worktree or step.cwd
             self._buffer = TranscriptBuffer(transcript, whole=False, prompts=False, folder=folder)
@@ -128,9 +134,9 @@ class AttemptColumn(Vertical):
     def _problems(self, change: ChangeView) -> Iterator[Paragraph]:
         """Yield what speaks against the change."""
         run, texts = change.run, self._views.detail(change.run, brief=True).texts
-        if run.status != "done" and texts["message"]:
+        if run.status != "done" and texts.get("message"):
             yield from paragraphs(texts["message"], "warn")
-        for check in texts["checks"]:
+        for check in texts.get("checks", ()):
             if not check.passed:
                 yield from paragraphs(check.command, "bad", [Span("✗ ", "bad")])
                 last = (line[:200] for line in check.output.strip().split("\n")[-3:])
