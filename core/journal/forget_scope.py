@@ -108,7 +108,7 @@ class _Survey:
         hint = Hint.of(
             "`", Fix("runs"), "`, `reviews`, `batches` and `workflows` list what there is."
         )
-        raise BadInput("UNKNOWN_ASSIGNMENT", f'routedeck has no work "{name}" of its own.', hint)
+        raise BadInput("UNKNOWN_ASSIGNMENT", f'routedeck has started no work "{name}".', hint)
 
     def _is_gone(self, name: str) -> bool:
         return name in self._scope.work or self._find(name).forgotten

@@ -181,7 +181,7 @@ def _latest(context: OperatorContext, name: str) -> Run:
     run = journal.get(Run, journal.changes_named(name))
     if latest := run and journal.get(Run, journal.latest_of_thread(run)):
         return latest
-    raise BadInput("UNKNOWN_ASSIGNMENT", f'routedeck has no run "{name}" of its own.', Fix("runs"))
+    raise BadInput("UNKNOWN_ASSIGNMENT", f'routedeck has started no run "{name}".', Fix("runs"))
 
 
 def _was_edited_by_hand(context: OperatorContext, run: Run) -> bool:

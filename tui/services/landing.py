@@ -21,7 +21,7 @@ def proposed_message(context: OperatorContext, name: str) -> str:
     context.views.version()
     if run := context.journal.get(Run, context.journal.changes_named(name)):
         return default_message(first_run_to_land(context.journal, run))
-    raise BadInput("UNKNOWN_ASSIGNMENT", f'routedeck has no run "{name}" of its own.', Fix("runs"))
+    raise BadInput("UNKNOWN_ASSIGNMENT", f'routedeck has started no run "{name}".', Fix("runs"))
 
 
 @on_its_host("previews")

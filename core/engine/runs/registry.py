@@ -78,8 +78,8 @@ class RunRegistry:
             return run
         raise BadInput(
             "UNKNOWN_ASSIGNMENT",
-            f'routedeck has no run "{run_id}" of its own.',
-            Hint.of("`", Fix("runs"), "` lists them. The harness's are view-only."),
+            f'routedeck has started no run "{run_id}".',
+            Hint.of("`", Fix("runs"), "` lists the runs."),
         )
 
     def get_available(self, run_id: str) -> Run:

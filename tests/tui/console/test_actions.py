@@ -75,7 +75,7 @@ def test_a_role_a_fork_an_attach_and_a_revocation(sandbox, terminal):
     console.wait_for("● general", "● read-only")
     console.press("enter")
     console.wait_for(
-        "✓ look", "See the task through", "warm · 1 turn", "no file changed", "t attach"
+        "✓ look", "See the task through", "kept open · 1 turn", "no file changed", "t attach"
     )
 
     console.type("t\r")

@@ -47,7 +47,7 @@ UNSETTLED = {
     ),
     "checked": (WIDE, "3", ["verified, check failed", "1 failed, 4 passed", "1. Totals round."]),
     "apply": (SMALL, "3 A", ["applied to /srv/shop", "a check failed", "F apply it anyway"]),
-    "forget": (SMALL, "j j F", ["text and sessions of cut-off", "y delete permanently"]),
+    "forget": (SMALL, "j j F", ["text and sessions of cut-off", "y forget permanently"]),
     "revoke": (SMALL, "1 R", ["Ada Byron", "y revoke"]),
     "fork": (SMALL, "j j f", ["Fork cut-off", "● may edit"]),
     "every-field": (SMALL, _EVERY_FIELD, ["● general", "● a worktree", "Check", "review: birch"]),

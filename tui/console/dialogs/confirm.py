@@ -171,7 +171,7 @@ class ForgetDialog(Confirmation):
         self._row = row
         self._force = False
         name = run_label(row) if isinstance(row, RunRow) else row.id
-        super().__init__(console, f"Forget {name[:50]}?", "delete permanently")
+        super().__init__(console, f"Forget {name[:50]}?", "forget permanently")
 
     def request(self) -> Request:
         return requests.Forget(id=self._row.id, force=self._force)

@@ -257,7 +257,7 @@ class DelegateDialog(RoutedDialog):
             with suppress(Refusal):  # An untrusted file's check would not have run.
                 notes += command_notes("in place of", project.commands("check"))
         elif writes and self._checked_change and not defaults:
-            notes += paragraphs("No check was found. Type one in the Check field (^o).", "warn")
+            notes += paragraphs("No check was found. Type one in the Check field (Ctrl+O).", "warn")
         return notes
 
     def _show_fields(self) -> None:
