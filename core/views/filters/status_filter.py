@@ -22,15 +22,17 @@ LabelsOf = Callable[[Row], Sequence[str]]
 """The parts of a row's status, as a list shows them."""
 _Labelled = tuple[Row, Sequence[str]]
 _AT_ONCE = 100
-_SHOWN = ("fate", "check_state", "worktree", "last_review", "subject", "trial", "forgotten")
-_SHOWS_MORE = " OR ".join(["open", *(f"""instr(facts, '"{name}":')""" for name in _SHOWN)])
+# Writers, and runs that are unfinished, forgotten or reviewed. `readonly` is not stored.
+_SHOWS_MORE = f"""open OR excerpt = '' OR instr(facts, '"permission":') OR tag IN (
+    SELECT tag FROM records WHERE kind = 'run' AND id IN (
+        SELECT {json_field("subject")} FROM records WHERE kind = 'review'))"""
 # The last column is the same for runs whose status is the same, and null for the others.
 _ALL = {
     "runs": f"""
-        SELECT id, place, NULL FROM records WHERE kind = 'run' AND tag IN (
-            SELECT tag FROM records WHERE +kind = 'run' AND ({_SHOWS_MORE}))
-        UNION ALL SELECT id, place, json_extract(facts, '$.state', '$.reason') FROM records
-        WHERE +kind = 'run' AND NOT instr(words, ' completed done ')""",
+        SELECT id, place, CASE WHEN NOT ({_SHOWS_MORE})
+            THEN json_extract(facts, '$.state', '$.reason') END
+        FROM records WHERE +kind = 'run'
+        AND (NOT instr(words, ' completed done ') OR {_SHOWS_MORE})""",
     "reviews": "SELECT id, place, NULL FROM records WHERE kind = 'review'",
 }
 _TOUCHED = f"""

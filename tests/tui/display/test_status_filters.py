@@ -3,7 +3,7 @@
 import pytest
 
 from routedeck.core.base.structs import replace
-from routedeck.core.model.records import Run
+from routedeck.core.model.records import Run, Scope
 from routedeck.core.views.rows import Kind
 from routedeck.tui.display.tables import COLUMNS
 from routedeck.tui.services.context import ReadOnlyContext
@@ -45,9 +45,10 @@ def test_statuses_combine_with_other_terms_and_follow_changes(sandbox):
     with Scribe(sandbox.home) as scribe:
         route = scribe.route("atlas")
         by = route, scribe.evidence(route)
-        scribe.run("plain", *by)
-        scribe.run("good", *by, intent="cart", check_state="passed")
-        scribe.run("bad", *by, intent="cart", check_state="failed")
+        writes = Scope(cwd="/srv/shop", permission="edit")
+        scribe.run("plain", *by, "Look.")
+        scribe.run("good", *by, intent="cart", scope=writes, check_state="passed")
+        scribe.run("bad", *by, intent="cart", scope=writes, check_state="failed")
         scribe.run("busy", *by, state="RUNNING", said=[("tool", "grep payroll")])
         scribe.pose_as_engine()
         views = sandbox.context().views

@@ -153,7 +153,7 @@ class TextField(Input):
 
     def on_paste(self, event: events.Paste) -> None:
         # Spaces at its ends stay: it may be a part of what is being typed.
-        event.text = terminal_safe(re.sub(r"\s*[^\S ]\s*", " ", event.text.strip("\r\n")))
+        event.text = terminal_safe(re.sub(r"(?<!\s)\s*[^\S ]\s*", " ", event.text.strip("\r\n")))
 
 
 class Form(ModalScreen[None]):

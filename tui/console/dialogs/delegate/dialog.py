@@ -17,6 +17,7 @@ from routedeck.core.model.tasks import ROLES, Task, strictest
 from routedeck.core.model.usage import OnLimit
 from routedeck.core.rules.race_terms import check_race
 from routedeck.core.text.redaction import redact, secrets_in
+from routedeck.core.views.hosts.host import Pending
 from routedeck.tui.console.dialogs.delegate.last_choices import (
     Choices,
     last_choices,
@@ -113,7 +114,12 @@ class DelegateDialog(RoutedDialog):
         return self._race.added_to(self._one_run())
 
     def work(self) -> Work:
-        self._fill_in()
+        try:
+            self._fill_in()
+        except Pending:
+            # The engine applies the project's settings itself, but suggests no check.
+            if self._checked_change:
+                raise
         self._submitted = self.folder(), self._choices()
         return super().work()
 
@@ -132,8 +138,8 @@ class DelegateDialog(RoutedDialog):
             permission=self._permission.value or "readonly",
             tools=None if self._permission.value else frozenset(),
         )
-        checked = scope.writes or self._review.value
         worktree, review = self._chosen("worktree"), self._chosen("review")
+        checked = scope.writes or review
         return requests.Delegate(
             prompt=self._prompt.text,
             intent=self._intent.value.strip() or None,
@@ -143,7 +149,7 @@ class DelegateDialog(RoutedDialog):
             pin=RouteOverride(route=self._route.value),
             worktree=worktree if scope.writes else None,
             checks=(self._check.commands or None) if checked else None,
-            review=requests.ReviewTerms() if self._review.value else None,
+            review=requests.ReviewTerms() if review or self._review.value else None,
             no_review=review is False,
             on_limit=self._on_limit.value,
             probe=self._probe.value,
