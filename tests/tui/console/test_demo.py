@@ -114,6 +114,17 @@ def test_after_a_key_the_race_ends_unguided_and_nothing_lands(sandbox, terminal,
     assert git(sandbox, "rev-list", "--count", "main") == "1\n"
 
 
+@pytest.mark.long
+def test_if_one_attempt_fails_the_tour_says_that_it_stops(sandbox, terminal):
+    demo = terminal("demo")
+    demo.wait_for("I will start", seconds=90)
+    (worktree,) = (sandbox.folder / "tmp").glob("*/.routedeck/changes/rounding-2/worktree")
+    for process in psutil.process_iter(["cwd"]):
+        if process.info["cwd"] == str(worktree.resolve()):
+            process.kill()
+    demo.wait_for("Your turn. ", "The tour has stopped", seconds=60)
+
+
 def test_a_key_stops_the_tour_and_has_its_own_effect(sandbox, terminal):
     demo = terminal("demo")
     demo.wait_for("any key takes over")

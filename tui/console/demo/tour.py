@@ -17,8 +17,7 @@ from routedeck.tui.console.dialogs.land import LandDialog
 from routedeck.tui.console.operator_app import OperatorConsole
 from routedeck.tui.console.pages.diff import DiffScreen
 
-_Work = RaceRow | ReviewRow | RunRow
-_Row = TypeVar("_Row", bound=_Work)
+_Row = TypeVar("_Row", RaceRow, ReviewRow, RunRow)
 
 
 class Tour:
@@ -86,7 +85,7 @@ class Tour:
         self._tell("revise", "atlas has added a guard and a test. cedar reviews again.")
         await self._pause(3)
         self._cues.give("review-again")
-        await self._until(lambda: self._race_row().best)
+        await self._until(lambda: self._race_row().best, lambda: self._race_row().status in ACTIVE)
         self._tell("revise", "atlas wins the race: its tests pass, and the reviewer agrees.")
         await self._open(self._attempt(), "race")
         await self._pause(4)
@@ -112,7 +111,7 @@ class Tour:
         await self._open(run())
         await self._pause(3)
         self._cues.give("limit")
-        await self._until(lambda: run().route == "birch", run)
+        await self._until(lambda: run().route == "birch", lambda: run().status in ACTIVE)
         self._tell("limit", "atlas has used up its quota, so the task moves to birch.")
         self._select_route("atlas")
         await self._pause(4)
@@ -120,7 +119,9 @@ class Tour:
         await self._open(run())
         await self._pause(3)
         review = partial(self._find, ReviewRow, started["id"])
-        await self._until(lambda: run().review_state == "verified", review)
+        await self._until(
+            lambda: run().review_state == "verified", lambda: review().status in ACTIVE
+        )
 
     async def _pause(self, seconds: float) -> None:
         """Leave time to read. Even without a pause, the screen is painted."""
@@ -160,18 +161,25 @@ class Tour:
         return answer
 
     async def _until(
-        self, reached: Callable[[], object], work: Callable[[], _Work] | None = None
+        self, reached: Callable[[], object], goes_on: Callable[[], bool] | None = None
     ) -> None:
-        """Wait for a state of the record, for as long as the work goes on: by default, the race."""
+        """Wait for a state of the record, while the work goes on: by default, both attempts."""
         while True:
             self._changed.clear()
             with self._views.consistent():
                 if reached():
                     break
-                if (work or self._race_row)().status not in ACTIVE:
+                if not (goes_on or self._both_go_on)():
                     raise _off_script()
             await self._changed.wait()
         self._console.refresh_panes()
+
+    def _both_go_on(self) -> bool:
+        """The race's own status cannot tell: an attempt that waits for a cue keeps it going."""
+        return all(
+            run.status in (*ACTIVE, "done") and run.review_state in (None, "under-review")
+            for run in self._attempts()
+        )
 
     def _awaits_verdict(self, run: RunRow) -> bool:
         review = self._views.review_of(run)
