@@ -43,8 +43,8 @@ _SHOWN_LOCAL = {"session_id", "reconnects", "unobserved", "failovers", "budget",
 _SHOWN_LOCAL |= {"checks", "check_commands", "checked_content"}
 _UNCERTAIN = ("lost", "crashed", "overdue", "unknown", "damaged")
 _EVIDENCE = {
-    "sound": "its route had passed a probe",
-    "superseded": "its route had passed a probe, and was probed again later",
+    "sound": "route passed a probe",
+    "superseded": "route passed a probe, and was probed again later",
     "missing": "the probe result that let it start is missing or altered",
 }
 _SESSION = {"warm": "kept open", "released": "not open", "attached": "attached"}
