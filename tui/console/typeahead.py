@@ -72,19 +72,14 @@ class TypeAheadApp(App[None], inherit_bindings=False):
 
         A slow link can make typing look like a paste, and the rest of it must not act either.
         """
-        if isinstance(event, events.Paste):
-            if self.focused and self.focused.check_consume_key("a", "a"):
-                return False
+        if isinstance(event, events.Key):
+            pause = event.time - self._ignored_at
+            is_stray = bool(event.character) and pause < _PAUSE_AFTER_PASTE_SECONDS
+        elif is_stray := not (self.focused and self.focused.check_consume_key("a", "a")):
             self.clear_notifications()
             self.notify(_PASTE_IGNORED, timeout=4)
-        elif not (
-            isinstance(event, events.Key)
-            and event.character
-            and event.time - self._ignored_at < _PAUSE_AFTER_PASTE_SECONDS
-        ):
-            return False
-        self._ignored_at = event.time
-        return True
+        self._ignored_at = event.time if is_stray else -math.inf
+        return is_stray
 
     async def _wait_for_focus(self, target: DOMNode) -> None:
         settled = None
