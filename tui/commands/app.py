@@ -1,31 +1,17 @@
 """All commands under one name."""
 
 import os
-from typing import Annotated
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib import import_module
+from itertools import chain
+from typing import Annotated, Any
 
 from typer import Context, Exit, Option
+from typer.main import get_group
 
 from routedeck.core import VERSION
-from routedeck.tui.commands import (
-    audit,
-    changes,
-    console,
-    findings,
-    forget,
-    hook,
-    hosts,
-    land,
-    mcp,
-    read,
-    requests,
-    review,
-    routes,
-    setup,
-    trial,
-    work,
-)
-from routedeck.tui.commands.plans import group as planning
-from routedeck.tui.commands.support.command import Commands
+from routedeck.tui.commands.support.command import Commands, Group
 from routedeck.tui.services.context import OperatorContext
 
 _EXAMPLES = (
@@ -34,28 +20,44 @@ _EXAMPLES = (
     'routedeck delegate "Where are prices rounded?"',
     "routedeck delegate --help",
 )
-app = Commands(epilog="\n".join(_EXAMPLES))
 # In the order of the help.
-for module in (
-    console,
-    work,
-    planning,
-    review,
-    findings,
-    changes,
-    land,
-    hook,
-    requests,
-    routes,
-    trial,
-    read,
-    audit,
-    forget,
-    setup,
-    hosts,
-    mcp,
-):
-    app.add_typer(module.commands)
+_MODULES = (
+    *("console", "work", "plans.group", "review", "findings", "changes", "land", "hook"),
+    *("requests", "routes", "trial", "read", "audit", "forget", "setup", "hosts", "mcp"),
+)
+_MOST_USED = ("work", "read")
+
+
+def _commands_in(module: str) -> Mapping[str, Any]:
+    return get_group(import_module(f"{__package__}.{module}").commands).commands
+
+
+class _OnDemand(Mapping[str, Any]):
+    """Loads modules until one has the command. Building all commands would slow every start."""
+
+    def __init__(self) -> None:
+        self._in = cache(_commands_in)
+
+    def __getitem__(self, name: str) -> Any:
+        for commands in map(self._in, (*_MOST_USED, *_MODULES)):
+            if name in commands:
+                return commands[name]
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return chain.from_iterable(map(self._in, _MODULES))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+class _Root(Group):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.commands = _OnDemand()  # type: ignore[assignment]
+
+
+app = Commands(cls=_Root, epilog="\n".join(_EXAMPLES))
 
 
 def _print_version(asked: bool) -> None:

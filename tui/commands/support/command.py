@@ -56,8 +56,10 @@ class Group(_CustomHelp, TyperGroup):
 class Commands(Typer):
     """Commands that the help lists under one heading."""
 
-    def __init__(self, heading: str = "Commands", **settings: Any) -> None:
-        super().__init__(cls=Group, pretty_exceptions_enable=False, **settings)
+    def __init__(
+        self, heading: str = "Commands", cls: type[Group] = Group, **settings: Any
+    ) -> None:
+        super().__init__(cls=cls, pretty_exceptions_enable=False, **settings)
         self._heading = heading
 
     def add(
