@@ -21,7 +21,13 @@ from routedeck.bridges.claude import usage as claude_metering
 from routedeck.bridges.claude.approvals import proposal
 from routedeck.core.base.errors import Problem
 from routedeck.core.config.backend_settings import ApiSettings
-from routedeck.core.model.backend import ReplyRestarted, SessionSpec, TextDelta, UsageReport
+from routedeck.core.model.backend import (
+    NoQuotaGate,
+    ReplyRestarted,
+    SessionSpec,
+    TextDelta,
+    UsageReport,
+)
 from routedeck.core.text.terminal_safe import encodable
 from tests.fuzz.strategies import COSTLY, TEXT, WIRE_JUNK, in_pieces, mutated
 from tests.fuzz.updates import check_storable, check_usage
@@ -173,7 +179,7 @@ def test_whatever_an_endpoint_streams_ends_the_turn_or_is_a_named_problem(
         spec = SessionSpec(cwd=Path(), env={}, model=model, tools=frozenset())
         backend = ApiBackend(ApiSettings(protocol=protocol, base_url=server.url))
         async with asyncio.timeout(60):
-            session = await backend.open(spec, SimpleNamespace())
+            session = await backend.open(spec, SimpleNamespace(quota=NoQuotaGate()))
             with contextlib.suppress(Problem):
                 await session.turn("Go.", updates.append)
             await session.close()
