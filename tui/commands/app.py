@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Annotated, Any
 
 from typer import Context, Exit, Option
+from typer._completion_shared import _completion_scripts
 from typer.main import get_group
 
 from routedeck.core import VERSION
@@ -26,6 +27,9 @@ _MODULES = (
     *("requests", "routes", "trial", "read", "audit", "forget", "setup", "hosts", "mcp"),
 )
 _MOST_USED = ("work", "read")
+
+# Without this line, typer's script completes nothing at a new shell's first Tab.
+_completion_scripts["zsh"] += "[[ $funcstack[1] != _%(prog_name)s ]] || %(complete_func)s\n"
 
 
 def _commands_in(module: str) -> Mapping[str, Any]:

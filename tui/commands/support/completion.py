@@ -8,7 +8,6 @@ from itertools import islice
 from typing import Literal
 
 from typer import Context
-from typer._completion_shared import _completion_scripts
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.journal.reader import journal_errors
@@ -49,9 +48,6 @@ _LATEST = 50
 _MAX_NOTE = 60
 # Models write some of this text, and the script for zsh evaluates what it is given.
 _SPECIAL = re.compile(r"[^\w.,@+/-]+")
-
-# Without this line, typer's script completes nothing at a new shell's first Tab.
-_completion_scripts["zsh"] += "[[ $funcstack[1] != _%(prog_name)s ]] || %(complete_func)s\n"
 
 
 def completing_ids(
