@@ -156,7 +156,7 @@ def test_no_letter_answers_while_the_keys_cannot_be_read(sandbox, terminal):
     delegate(sandbox, "job", "DO:ask-run touch made")
     waiting(sandbox, 1)
     (sandbox.home / "console.toml").write_text('theme = "ligth"\n[keys]\nyes = "a"\nno = "y"')
-    console = terminal(size=(80, 10))
+    console = terminal(size=(100, 14))
     console.wait_for("n needs you")
     console.press("n")
     console.wait_for("F2 allow once", "del deny", "F3 pattern", "F6 always", "$ touch made")
