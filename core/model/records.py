@@ -381,7 +381,10 @@ class Run(Record, frozen=True, kw_only=True):
     fixes: str | None = None
     """The user's own changes that it was started to fix. Its reviews cover those too."""
     repairs: tuple[str, str] | None = None
-    """The thread and the snapshot whose change it took over at a landing, and lands in place of."""
+    """The thread and the snapshot whose change it took over at a landing, and lands in place of.
+
+    The snapshot is empty until its worktree holds that change.
+    """
     under: str | None = None
     """The run that it is listed beneath."""
 
@@ -461,6 +464,11 @@ class Run(Record, frozen=True, kw_only=True):
     @property
     def active(self) -> bool:
         return self.state in ("QUEUED", "RUNNING")
+
+    @property
+    def directed_by_agent(self) -> bool:
+        """Whether a child or an MCP client started or steered it."""
+        return bool(self.parent or self.origin or self.steered_by_agent)
 
     @property
     def thread_id(self) -> str:

@@ -10,10 +10,20 @@ from routedeck.core.config.allow_patterns import Pattern, Words
 from routedeck.core.config.backend_settings import ApiSettings
 from routedeck.core.config.load import read_config
 from routedeck.core.journal.project_settings import Project
-from routedeck.core.journal.reader import JournalReader
+from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model.records import Run
 from routedeck.core.rules.allow.matching import covering, needing_rules
 from routedeck.core.rules.allow.suggestions import suggested
+
+LIST_LEFT_OUT = "The `allow` list does not apply here, since an agent started or steered this work."
+
+
+def list_applies(journal: JournalReader, run: Run) -> bool:
+    """False if an agent's orders are in its conversation: a test runner would run their code."""
+    if run.directed_by_agent:
+        return False
+    earlier = journal.get(Run, run.continues or run.forked_from or "", skip=BULKY_FIELDS)
+    return earlier is None or list_applies(journal, earlier)
 
 
 class CommandRules:
@@ -31,7 +41,11 @@ class CommandRules:
             config = read_config(home.config)
             backends = (each for each in config.backends.values() if isinstance(each, ApiSettings))
             self.key_variables = frozenset(filter(None, (each.api_key_env for each in backends)))
+            applies = list_applies(journal, run)
             for text, file in Project(config, home, journal, run.scope.cwd).allowed():
+                if not applies:
+                    self.warning = LIST_LEFT_OUT
+                    break
                 self._sources.setdefault(text, f"in {file}")
         except Problem as problem:
             self.warning = f"An `allow` list was left out. {problem.message}"

@@ -13,7 +13,7 @@ from routedeck.core.base.structs import replace
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.config.add_allowed import add_allowed
 from routedeck.core.config.project_file import checkout_top
-from routedeck.core.engine.access.allow_list import CommandRules
+from routedeck.core.engine.access.allow_list import LIST_LEFT_OUT, CommandRules, list_applies
 from routedeck.core.journal.ids import new_id
 from routedeck.core.journal.project_settings import users_folder
 from routedeck.core.journal.reader import BULKY_FIELDS
@@ -188,7 +188,8 @@ class Approvals:
         folder = users_folder(self._home, self._journal, Path(run.scope.cwd).resolve())
         add_allowed(self._home, project := checkout_top(folder) or folder, patterns)
         listed = ", ".join(f"`{pattern}`" for pattern in patterns)
-        return f"config.toml now allows {listed} in {project}."
+        saved = f"config.toml now allows {listed} in {project}."
+        return saved if list_applies(self._journal, run) else f"{saved} {LIST_LEFT_OUT}"
 
     def _release_covered(self) -> None:
         """Lets each waiting request through that the rules cover by now."""

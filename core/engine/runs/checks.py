@@ -146,7 +146,7 @@ class CheckRunner:
         self, run: Run, purpose: Purpose, commands: Sequence[str], caller: Caller
     ) -> None:
         """Wait for the operator if an agent ordered the work, since these run what it wrote."""
-        by_agent = run.parent or run.origin or run.steered_by_agent or not caller.is_operator
+        by_agent = run.directed_by_agent or not caller.is_operator
         if not (commands and by_agent):
             return
         if not await self._approvals.ask_to_run(run, purpose, commands):

@@ -8,7 +8,7 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.base.home import Home
 from routedeck.core.config.add_allowed import add_allowed
 from routedeck.core.model import requests
-from routedeck.core.model.records import Approval, Origin
+from routedeck.core.model.records import Approval, Origin, Scope
 from tests.kit import claude, codex
 from tests.kit.manual import example
 from tests.kit.model_server import Call, calling
@@ -62,6 +62,29 @@ async def test_it_holds_neither_under_readonly_nor_in_another_project(rig):
     rig.project.mkdir()
     await rig.delegate("job", "edit")
     assert not await runs_unasked(rig, "pytest")
+
+
+@pytest.mark.parametrize("how", ["started", "steered", "child", "fork"])
+async def test_it_does_not_hold_for_work_that_an_agent_directs(rig, how):
+    allow(rig, "pytest *")
+    rig.configure(mcp={"permission": "edit"})
+    origin = Origin(client="x", connection="1", folder=str(rig.project))
+    task = requests.Delegate(
+        id="job", prompt="Go.", scope=Scope(cwd=str(rig.project), permission="edit")
+    )
+    await rig.request(task, origin=None if how == "steered" else origin)
+    if how == "steered":
+        await rig.request(requests.Send(id="job", prompt="Test it."), child="job")
+    elif how == "child":
+        await rig.delegate("helper", "edit", child="job")
+        rig.asked.reverse()
+    elif how == "fork":
+        await rig.answer()
+        await rig.request(requests.Fork(source="job", prompt="Go on."))
+    assert not await runs_unasked(rig, "pytest tests/a")
+    await rig.propose("pytest tests/a")
+    await rig.allow(for_run=True)
+    assert await runs_unasked(rig, "pytest tests/b")
 
 
 async def test_the_teams_list_counts_while_it_is_trusted(rig):
