@@ -27,8 +27,11 @@ def waits_for(limit: Limit, run: Run, default: OnLimit, *, unattended: bool) -> 
 
 
 def awaits_engine(run: Run) -> bool:
-    """Whether it was waiting for a reset when its engine ended, and can go on without its job."""
-    needs_job = run.parent or run.workflow or run.race or run.trial
-    alone = run.kind in ("delegate", "ask") and not needs_job
+    """Whether it was waiting for a reset when its engine ended, and can go on without its job.
+
+    It would get the operator's environment, so a run that an agent started does not.
+    """
+    needs_job = run.workflow or run.race or run.trial
+    alone = run.kind in ("delegate", "ask") and not (needs_job or run.parent or run.origin)
     stopped = run.state == "PLANNED" and run.reason in ("ENGINE_STOPPED", "ENGINE_LOST")
     return bool(run.limit and stopped and alone and not (run.forgotten or run.fate))

@@ -9,7 +9,7 @@ from routedeck.core.base.errors import Refusal
 from routedeck.core.journal.verify import verify_journal
 from routedeck.core.model import requests
 from routedeck.core.model.backend import LimitReached, ToolCalled, ToolReturned
-from routedeck.core.model.records import RouteOverride, Run, Scope
+from routedeck.core.model.records import Origin, RouteOverride, Run, Scope
 from routedeck.core.model.usage import Window
 from routedeck.core.routing.authors import authors_of
 from routedeck.core.rules.commit_message import with_trailers
@@ -159,6 +159,19 @@ async def test_a_wait_survives_a_restart_and_a_cancel_does_too(rig, clock, used_
     assert (await turn(rig)).prompt == "Do job."
     await rig.answer()
     assert [asked.run.id for asked in rig.asked] == ["job", "job"]
+
+
+async def test_an_mcp_clients_wait_does_not_go_on_with_the_operators_keys(rig, used_up):
+    origin = Origin(client="x", connection="1", folder=str(rig.project))
+    scope = Scope(cwd=str(rig.project))
+    task = requests.Delegate(id="job", prompt="Go.", scope=scope, pin=ON_A, on_limit="wait")
+    await rig.request(task, origin=origin)
+    await rig.answer("", used_up())
+    await rig.restart()
+    await rig.request(requests.Status())
+    assert rig.run("job").state == "PLANNED"
+    await rig.request(requests.Resume(id="job"), origin=origin)
+    assert rig.run("job").state == "QUEUED"
 
 
 async def test_an_empty_balance_holds_until_the_operator_probes(rig, used_up):
