@@ -14,6 +14,7 @@ from routedeck.core.base.structs import replace
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.questions import close_questions
 from routedeck.core.engine.jobs.job import JobServices
+from routedeck.core.engine.jobs.landing.rivals import sole_choice
 from routedeck.core.engine.jobs.plan.worktrees import discard_stages
 from routedeck.core.engine.jobs.race.choice import discard_others, record_choice
 from routedeck.core.journal.review_state import latest_review, review_state
@@ -64,12 +65,16 @@ async def dispose(
                 await runs.diffs.refresh(runs.find(latest.id), caller)
             if run.kind == "merged":
                 await discard_stages(services, run, caller)
-        if request.how == "apply":
-            await discard_others(services, run, caller)
         return {"id": run.id, **outcome._asdict()}
 
+    async def choose() -> dict[str, Any]:
+        with sole_choice(services, run):
+            result = await carry_out()
+            await discard_others(services, run, caller)
+        return result
+
     # Shielded: once files change, the record must follow even if the request is cancelled.
-    return await asyncio.shield(carry_out())
+    return await asyncio.shield(choose() if request.how == "apply" else carry_out())
 
 
 async def discard_race(

@@ -1,5 +1,6 @@
 """Races in the in-process engine, on a real repository."""
 
+import asyncio
 import subprocess
 from pathlib import Path
 
@@ -132,6 +133,24 @@ async def test_choosing_one_stops_and_discards_the_others(shop, how):
         await shop.request(requests.Dispose(id="r", how="undo"))
         await shop.request(requests.Dispose(id="r-1", how="apply"))
         assert ((shop.project / "price").read_text(), shop.row("r").chosen) == ("r-1", "r-1")
+
+
+@pytest.mark.parametrize("hows", ["land land", "land apply", "apply land"])
+async def test_of_two_choices_at_once_only_one_is_carried_out(shop, hows):
+    await shop.delegate("r", "edit", race=BOTH)
+    names = ("r-1", "r-2")
+    for name in names:
+        Path(shop.run(name).folder, name).touch()
+        await finish(shop, name)
+    await shop.ended("r")
+    choices = (
+        requests.Land(terms=LandTerms(ids=(name,)))
+        if how == "land"
+        else requests.Dispose(id=name, how=how)
+        for name, how in zip(names, hows.split(), strict=True)
+    )
+    await asyncio.gather(*map(shop.request, choices), return_exceptions=True)
+    assert [path.name for path in shop.project.glob("r-*")] == [shop.row("r").chosen]
 
 
 async def test_one_budget_covers_the_attempts_and_their_reviews(tmp_path):

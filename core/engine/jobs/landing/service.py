@@ -17,6 +17,7 @@ from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.landing.entry import Entry
 from routedeck.core.engine.jobs.landing.pull_request import remote_for
 from routedeck.core.engine.jobs.landing.queue import Destination, LandingQueue, queue_of
+from routedeck.core.engine.jobs.landing.rivals import rival_refusal
 from routedeck.core.engine.jobs.race.choice import check_one_of_each_race
 from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.journal.repairs import first_run_to_land, original_of, repair_of
@@ -94,9 +95,9 @@ class LandingService:
             entry = entries.setdefault(entry.runs[0].thread_id, entry)
             if any(queue_of(self._services.jobs, one) for one in entry.runs):
                 entry.hold(Refusal("RUN_CHANGED", f"{name} is landing already.", Fix("wait", name)))
-            elif refused := refusal(run, "land"):
+            elif refused := refusal(run, "land") or rival_refusal(self._services, entry.runs[0]):
                 entry.hold(refused)
-        check_one_of_each_race(entry.run for entry in entries.values() if not entry.problem)
+        check_one_of_each_race(entry.runs[0] for entry in entries.values() if not entry.problem)
         if unknown := terms.messages.keys() - {*terms.ids}:
             raise BadInput(
                 "INVALID_INPUT", f"There is a message for {min(unknown)}, but no such id."
