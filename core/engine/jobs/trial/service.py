@@ -51,7 +51,10 @@ class TrialService:
     def __init__(self, services: JobServices, reviews: ReviewService) -> None:
         self._services, self._reviews, self._journal = services, reviews, services.journal
 
-    async def start(self, request: StartTrial, caller: Caller) -> dict[str, Any]:
+    async def start(
+        self, request: StartTrial, caller: Caller, *, approves: bool = False
+    ) -> dict[str, Any]:
+        """A trial that the operator continues becomes theirs, unless that `approves` a request."""
         plan = await self._plan(request, caller)
         estimate = self._estimate(plan, caller.catalog())
         if request.estimate_only:
@@ -59,7 +62,7 @@ class TrialService:
         self._services.budget_guard.check_day(caller.catalog())
         self._check_not_running(plan.trial)
         with self._journal.transaction():
-            trial = self._record(plan.trial, caller)
+            trial = self._record(plan.trial, caller, approves=approves)
             if not caller.is_operator:
                 asker = caller.run.id if caller.run else str(caller.origin or "A child")
                 text = "\n".join(
@@ -79,7 +82,7 @@ class TrialService:
     async def answer(self, question: Question, caller: Caller, *, allow: bool) -> dict[str, Any]:
         trial = self._journal.require(Trial, question.about)
         if allow:
-            await self.start(StartTrial(cwd=trial.cwd, resume=trial.id), caller)
+            await self.start(StartTrial(cwd=trial.cwd, resume=trial.id), caller, approves=True)
             return {"id": question.id, "state": "allowed", "hint": str(Fix("wait", trial.id))}
         self.withdraw(trial)
         return {"id": question.id, "state": "denied"}
@@ -91,7 +94,7 @@ class TrialService:
             if trial.state == "REQUESTED":
                 close_trial(self._journal, trial, CANCELLED)
 
-    def _record(self, trial: Trial, caller: Caller) -> Trial:
+    def _record(self, trial: Trial, caller: Caller, *, approves: bool) -> Trial:
         if not trial.id:
             new = replace(
                 trial,
@@ -106,6 +109,8 @@ class TrialService:
             return stored
         reopened = replace(stored, state="RUNNING", budget=trial.budget, finished_at=None)
         reopened = replace(reopened, conditions=trial.conditions, reason=None, message=None)
+        if not approves:
+            reopened = replace(reopened, parent=None, origin=None)
         return self._journal.change("trial.continued", stored, replace(reopened, hint=None, fix=()))
 
     def _check_not_running(self, trial: Trial) -> None:
@@ -181,12 +186,17 @@ class TrialService:
         return self._journal.masker.restore(trial, "checks", hint=again)
 
     def _unfinished_like(self, new: Trial) -> Trial | None:
-        """The latest trial on the same terms, if it has work left."""
+        """The latest trial on the same terms, if it has work left. A denied request is none."""
 
         def terms(trial: Trial) -> tuple[object, ...]:
             return trial.routes, trial.reviewers, trial.commits, trial.permission, trial.conditions
 
-        same = [t for t in self._journal.tagged(Trial, new.repository) if terms(t) == terms(new)]
+        def was_denied(trial: Trial) -> bool:
+            asked_for = bool(trial.parent or trial.origin)
+            return asked_for and trial.reason == CANCELLED.reason and not trial.prepared
+
+        earlier = self._journal.tagged(Trial, new.repository)
+        same = [t for t in earlier if terms(t) == terms(new) and not was_denied(t)]
         return same[-1] if same and can_continue(self._journal, same[-1]) else None
 
     def _new(self, request: StartTrial, scope: Scope, root: Path, catalog: RouteCatalog) -> Trial:
