@@ -48,4 +48,5 @@ def result_of(journal: JournalReader, home: Home, race: Race, attempt: str) -> A
         checks=run.check_state,
         verdict=verdict,
         cost_usd=None if cost is None else round(cost, 6),
+        reason=run.reason,
     )

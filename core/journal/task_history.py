@@ -7,7 +7,7 @@ from routedeck.core.journal.kinds import load_record
 from routedeck.core.journal.projection import events_of
 from routedeck.core.journal.reader import JournalReader
 from routedeck.core.model.outcomes import Outcome, model_name
-from routedeck.core.model.race_records import Race
+from routedeck.core.model.race_records import AttemptResult, Race
 from routedeck.core.model.records import Cycle, Fate, Review, Run
 from routedeck.core.model.trial_records import TrialAttempt
 from routedeck.core.text.free_text import free_fields
@@ -108,6 +108,12 @@ def _outcome(run: Run, seq: int, repository: str) -> Outcome:
 def _was_handed_over(run: Run) -> bool:
     """Whether another model did part of the work. Another login of the same model is none."""
     return any(model_name(one.route) != model_name(run.route) for one in run.handovers)
+
+
+def _had_its_chance(attempt: AttemptResult, race: Race) -> bool:
+    """Whether it came to an end, failed by its own doing, or was too slow to be the first."""
+    failed = "failed" in (attempt.checks, attempt.verdict) or attempt.reason in _OWN_FAILURES
+    return failed or not attempt.cut_off or (race.first and attempt.status == "cancelled")
 
 
 def _duration(run: Run) -> int:
@@ -211,13 +217,19 @@ class _History:
         return False if self._fate == "discarded" and not cut_off else None
 
     def _won(self, race: Race | None, *, excused: bool) -> bool | None:
-        """The operator's choice comes before the rank. Nobody wins a tie, or loses if cut off."""
+        """The operator's choice comes before the rank. Nobody wins a tie.
+
+        Nobody loses if cut off, or wins if all the others were.
+        """
         winner = race and (race.chosen or race.best)
         ended = self._finished or self._judged or self._failed
         if not (race and winner and ended) or self._handed_over:
             return None
         won = winner == self._name and bool(race.chosen or not race.tied)
-        return None if excused and not won else won
+        if not won:
+            return None if excused else False
+        rivals = (one for one in race.results if one.id != self._name)
+        return any(_had_its_chance(one, race) for one in rivals) or None
 
     def _reviewer(self, name: str | None, author: Outcome, *, approved: bool) -> Outcome:
         """Only what happened later shows whether a verdict was right."""

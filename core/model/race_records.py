@@ -26,6 +26,8 @@ class AttemptResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
     checks: CheckState | None = None
     verdict: AttemptVerdict | None = None
     cost_usd: float | None = None
+    reason: str | None = None
+    """Why its author ended early."""
 
     @property
     def cut_off(self) -> bool:

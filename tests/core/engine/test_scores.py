@@ -117,6 +117,19 @@ async def test_a_race_is_one_shared_task_and_the_operators_choice_wins(shop):
     assert counts(a.races_won, b.races_won, b.succeeded) == [(1, 1), (0, 1), (1, 1)]
 
 
+@pytest.mark.parametrize(
+    ("ending", "won"), [("ENDPOINT_UNREACHABLE", None), ("NO_PROGRESS", (1, 1)), (None, (1, 1))]
+)
+async def test_a_win_needs_a_rival_that_had_its_chance(shop, ending, won):
+    await shop.delegate("r", "edit", race=requests.RaceTerms(routes=("a", "b"), first=not ending))
+    if ending:
+        (await turn_of(shop, "r-1")).end(ending)
+    await finish(shop, "r-2", "good")
+    await shop.ended("r")
+    assert counts(scores(shop)["b"].races_won) == [won]
+    assert verify_journal(shop.journal).verified
+
+
 def test_a_trial_scores_authors_and_reviewers_by_its_tests(tmp_path):
     with Scribe(tmp_path / "home") as scribe:
         author, lax = (scribe.route(name, model=name) for name in ("author", "lax"))

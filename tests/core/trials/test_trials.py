@@ -177,6 +177,35 @@ async def test_an_outside_agent_can_only_ask_for_one(past):
     assert not past.views.requests()
 
 
+@pytest.mark.parametrize("denied", [True, False])
+async def test_the_operators_own_trial_is_not_the_askers_to_cancel(past, denied):
+    past.add("tax")
+    past.settings(check=["sh tests/test_tax.sh"])
+    past.authors["a"] = lambda name: None
+    outside = {"origin": Origin(client="agent", connection="1", folder=str(past.project))}
+    asked = await past.start(outside, checks=(), routes=("a",))
+    if denied:
+        await past.request(requests.Answer(id=asked["id"], allow=False))
+    name = (await past.start(checks=(), routes=("a",)))["id"]
+    assert await refusal_of(past.request(requests.Cancel(id=name), **outside)) == "NOT_YOURS"
+    assert (name != asked["id"]) == denied
+
+
+@pytest.mark.parametrize(
+    ("script", "result"),
+    [
+        ('touch "$LOG.down"', (0, 0)),
+        ('touch "$LOG.once"', (1, 1)),
+        ("touch broken", (0, 1)),
+    ],
+)
+async def test_a_failing_setup_counts_only_if_the_attempt_broke_it(past, script, result):
+    past.add("tax")
+    past.settings(setup=['! rm "$LOG.once" && ! test -e "$LOG.down" -o -e broken'])
+    past.authors["a"] = lambda name: f"{solve(name)}; {script}"
+    assert solved(await past.trial(routes=("a",))) == {"a": result}
+
+
 async def test_the_review_that_an_outage_prevented_is_run_when_it_continues(past):
     past.add("tax")
     act = past.on_asked

@@ -67,14 +67,26 @@ class Judge:
         return "usable"
 
     async def why_failed(self, commit: Commit, run_id: str) -> str | None:
-        """None if the attempt solves the task."""
+        """None if the attempt solves the task. A failing setup is tried again before it counts."""
         work = self._services.home.changes_folder(run_id)
         if not await in_thread(edits_of, work, self._caller.env):
             return "It changed no file, other than tests and their settings."
-        async with self._copy() as copy:
-            place = await in_thread(copy.with_attempt, commit, self._trial.checks, work)
-            failed = await self._test(copy, place, commit, set_up=True)
+        for _ in range(_REPEATS):
+            async with self._copy() as copy:
+                place = await in_thread(copy.with_attempt, commit, self._trial.checks, work)
+                if not (failed := await self._first_failure(self._setup, place)):
+                    failed = await self._test(copy, place, commit, set_up=False)
+                    break
+            await self._require_setup(commit)
         return _described(failed) if failed else None
+
+    async def _require_setup(self, commit: Commit) -> None:
+        """Raises if the setup fails without the attempt too, as when a registry is down."""
+        async with self._copy() as copy:
+            place = await in_thread(copy.with_attempt, commit, self._trial.checks, None)
+            if failed := await self._first_failure(self._setup, place):
+                message = f"The setup fails without its change too. {_described(failed)}"
+                raise Problem("SETUP_FAILED", message)
 
     async def _test(
         self, copy: JudgingCopy, place: Path, commit: Commit, *, set_up: bool
