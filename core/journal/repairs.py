@@ -28,3 +28,9 @@ def repair_of(journal: JournalReader, work: Run) -> Run | None:
 def first_run_to_land(journal: JournalReader, run: Run) -> Run:
     """The run whose task is the commit message: the first of the thread, or of what it repairs."""
     return journal.require(Run, (original_of(journal, run) or run).thread_id)
+
+
+def unprepared_repairs(journal: JournalReader, thread: str) -> list[Run]:
+    """The repairs of a work whose worktrees never got its change."""
+    clause = "json_extract(facts, '$.repairs[0]') = ? AND json_extract(facts, '$.repairs[1]') = ''"
+    return [run for run in journal.select(Run, clause, [thread]) if not (run.turns or run.fate)]

@@ -49,6 +49,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     review: str | None = None
     subject: str | None = None
     fixes: str | None = None
+    repairs: tuple[str, str] | None = None
     batch: str | None = None
     race: str | None = None
     trial: str | None = None
@@ -105,6 +106,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
             review=self.review,
             subject=self.subject,
             fixes=self.fixes,
+            repairs=self.repairs,
             batch=self.batch,
             race=self.race,
             trial=self.trial,

@@ -6,7 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from routedeck.core.changes.landing.stage import Stage
+from routedeck.core.engine.jobs.landing import author
 from routedeck.core.model import requests
+from routedeck.core.model.records import LandTerms
 from tests.core.changes.repos import LINES, edited, on_disk, write
 from tests.core.plans.specs import plan, stage
 from tests.kit.sandbox import until
@@ -143,6 +146,24 @@ async def test_a_repair_that_cannot_be_set_up_leaves_no_worktree(project):
     assert await project.land("one") == ([], {"one": "CHECK_FAILED"})
     assert "The setup" in project.row("one").held_back.message
     assert (project.run("one-repair").fate, project.status()) == ("discarded", ["?? x"])
+
+
+async def test_the_next_engine_removes_a_repair_that_was_being_set_up(project, monkeypatch):
+    await in_the_users_files(project, "in place", {"x": ""}, checks=(GLUED,))
+    commit_only(project, {"y": ""})
+    setup = '! pwd | grep -e one-repair || { echo began > "$LOG"; sleep 60; }'
+    project.configure(projects={str(project.project): {"setup": [setup]}})
+    landing = asyncio.create_task(project.request(requests.Land(terms=LandTerms(ids=("one",)))))
+    await until(project.log.read_text, 20)
+    with monkeypatch.context() as killed:  # A killed engine tidies nothing up.
+        killed.setattr(author, "_discard", lambda *_: asyncio.sleep(0))
+        killed.setattr(Stage, "release", lambda _: None)
+        await project.__aexit__()
+    await project.__aenter__()
+    await landing
+    repair = project.run("one-repair")
+    assert (repair.state, repair.fate) == ("NOT_STARTED", "discarded")
+    assert not Path(repair.worktree).exists()
 
 
 async def test_a_repair_whose_landing_was_cut_off_needs_its_review(project):

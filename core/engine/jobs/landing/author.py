@@ -139,8 +139,8 @@ async def _new_repair(
     )
     name = new_id(services.journal, name, preferred=name)
     prepared = await services.dispatcher.prepare(fork, caller, name)
-    by_agent = bool(author.parent or author.origin or author.steered_by_agent)
-    spec = replace(prepared.spec, plan_only=True, steered_by_agent=by_agent)
+    spec = replace(prepared.spec, plan_only=True, steered_by_agent=author.directed_by_agent)
+    spec = replace(spec, repairs=(work.thread_id, ""))
     run = await services.dispatcher.start(prepared._replace(spec=spec))
     try:
         with services.runs.reserved(run.id):

@@ -14,8 +14,11 @@ from routedeck.core.changes.landing.stage import Stage
 from routedeck.core.changes.snapshots.state import LANDING_SUFFIX, StateStore
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.engine.jobs.race.choice import record_choice
+from routedeck.core.engine.runs.turn_end import hold_unstarted
+from routedeck.core.journal.repairs import unprepared_repairs
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.records import Run
+from routedeck.core.rules.turn_outcome import CANCELLED
 
 
 def stage_folder(home: Home, landing_id: str) -> Path:
@@ -36,7 +39,16 @@ def recover_landings(journal: JournalWriter, home: Home) -> None:
             listed = folder / "threads"
             for thread in listed.read_text().split() if listed.exists() else ():
                 _settle(journal, home, thread)
+                for repair in unprepared_repairs(journal, thread):
+                    _discard(journal, home, repair)
             Stage(folder, {}).release()
+
+
+def _discard(journal: JournalWriter, home: Home, repair: Run) -> None:
+    ChangeTracker(home.changes_folder(repair.id)).discard(force=True)
+    with journal.transaction():
+        repair = hold_unstarted(journal, repair, CANCELLED)
+        journal.change("run.disposed", repair, replace(repair, fate="discarded"))
 
 
 def _settle(journal: JournalWriter, home: Home, thread: str) -> None:
