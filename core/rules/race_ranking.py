@@ -65,7 +65,7 @@ class Ranking(NamedTuple):
             return f"{last} is best, as the only one that passed: {self.places[0].why}."
         if _merit(best) != _merit(others[0]):
             return f"{last} is best: {self.places[0].why}."
-        costs = f"${best.cost_usd:g} against ${others[0].cost_usd:g}"
+        costs = _compared(best.cost_usd or 0, others[0].cost_usd or 0)
         return f"{last} is best: of the {len(passed)} that passed, it cost least ({costs})."
 
 
@@ -106,3 +106,10 @@ def _merit(result: AttemptResult) -> tuple[int, ...]:
         [*_CHECKS].index(result.checks),
         [*_VERDICTS].index(result.verdict),
     )
+
+
+def _compared(low: float, high: float) -> str:
+    """Both costs in cents, or with as many more digits as tell them apart, and from zero."""
+    enough = (n for n in range(2, 6) if len({0, round(low, n), round(high, n)}) == 2 + bool(low))
+    digits = next(enough, 6)
+    return f"${low:,.{digits}f} against ${high:,.{digits}f}"

@@ -76,7 +76,8 @@ def proposal(row: RequestRow) -> list[Paragraph]:
 
 def in_short(row: RequestRow, max_lines: int, key: str) -> list[Paragraph]:
     """Return a shortened request, for the detail pane of the run that asks."""
-    lines = proposal(row) if row.detail else []
+    # The run's own message, just above, names the limit.
+    lines = proposal(row) if row.detail and row.kind != "limit" else []
     cut = paragraphs("…", "dim") if len(lines) > max_lines else []
     asks = [*heading(row)[:1], span(f" · {key} opens the request", "dim")]
     return [Paragraph(asks, [Span("! ", "warn")]), *lines[: max(max_lines, 1)], *cut]

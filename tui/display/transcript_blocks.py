@@ -1,6 +1,6 @@
 """Builds the console's transcript as entries arrive, with Markdown and collapsible blocks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import dropwhile, islice, takewhile
 
 from routedeck.core.model.status import EntryKind
@@ -10,7 +10,16 @@ from routedeck.tui.display.layout.blocks import Block, Fold, text_of, wrapped
 from routedeck.tui.display.layout.code import diff_lines, diff_size, is_diff
 from routedeck.tui.display.layout.formats import plural
 from routedeck.tui.display.layout.markdown import MarkdownBlock, MarkdownSplitter
-from routedeck.tui.display.layout.text import GAP, Line, Span, blank, fit, paragraphs, span
+from routedeck.tui.display.layout.text import (
+    GAP,
+    Line,
+    Paragraph,
+    Span,
+    blank,
+    fit,
+    paragraphs,
+    span,
+)
 from routedeck.tui.display.transcript_lines import STREAMED, whole
 
 _PROMPT_LINES = 6
@@ -96,6 +105,8 @@ class TranscriptBlocks:
         self._rest: list[MarkdownBlock] = []
         self._size = 0
         self._kind: EntryKind | None = None
+        self._note: list[Paragraph] = []
+        """The latest."""
         self._splitter: MarkdownSplitter | None = None
         self._calls: list[ToolCallBlock] = []
         """The calls since the last result or text. Notes may come between them."""
@@ -105,6 +116,15 @@ class TranscriptBlocks:
     @property
     def blocks(self) -> list[Block]:
         return [*self._finished, *self._rest]
+
+    def followed_by(self, ending: Sequence[Block]) -> list[Block]:
+        """Return the blocks and the run's ending, without a last note that the ending repeats."""
+        blocks = self.blocks
+        if self._kind == "note" and self._note:
+            said = "\n".join(map(text_of, ending))
+            if all(part.text in said for line in self._note for part in line.body):
+                del blocks[-len(self._note) :]
+        return [*blocks, *ending]
 
     def add(self, entries: Iterable[TranscriptEntry]) -> None:
         for entry in entries:
@@ -153,7 +173,8 @@ class TranscriptBlocks:
                 self._unanswered[entry.call] = self._calls[-1]
             return [self._calls[-1]]
         if entry.kind == "note":
-            return [*whole(TranscriptEntry("note", entry.text[:4000]))]
+            self._note = whole(TranscriptEntry("note", entry.text[:4000]))
+            return [*self._note]
         call = self._unanswered.pop(entry.call, None)
         # After several calls at once, only an id says which of them a result belongs to.
         if not entry.call and len(self._calls) == 1:

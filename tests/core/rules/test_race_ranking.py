@@ -65,7 +65,9 @@ def test_the_reason_names_what_decided():
         named = zip("ab", "xy", rows, strict=True)
         return rank([AttemptResult(id=i, route=r, status="done", **row) for i, r, row in named]).why
 
-    assert "it cost least ($0.01 against $0.5)" in why({"cost_usd": 0.5}, {"cost_usd": 0.01})
+    assert "it cost least ($0.01 against $0.50)" in why({"cost_usd": 0.5}, {"cost_usd": 0.01})
+    assert "($0.02 against $0.04)" in why({"cost_usd": 0.03555}, {"cost_usd": 0.0183})
+    assert "($1.0001 against $1.0002)" in why({"cost_usd": 1.0001}, {"cost_usd": 1.0002})
     assert why({}, {"cost_usd": 0.01}) == "b (y) and a (x) tie: each passed, and a cost is unknown."
     assert why({"checks": "failed"}, {"checks": "passed"}).startswith("b (y) is best, as the only")
     assert why({"checks": "failed"}, {"verdict": "missing"}) == "No attempt passed."

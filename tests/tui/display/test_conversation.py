@@ -12,7 +12,7 @@ from routedeck.core.text.terminal_safe import terminal_safe
 from routedeck.core.views.rows import TranscriptEntry
 from routedeck.tui.display.layout.blocks import lines_of
 from routedeck.tui.display.layout.highlight import marked, pattern_for
-from routedeck.tui.display.layout.text import Span
+from routedeck.tui.display.layout.text import Span, paragraphs
 from routedeck.tui.display.transcript_blocks import TranscriptBlocks
 
 _PARTS = ["\n", "\n\n", " ", "    ", "word", "审查", "7", "*", "**", "_", "`", "```", "~~~", "py"]
@@ -133,3 +133,10 @@ def test_a_short_edit_shows_its_diff_and_a_long_one_its_size():
 def test_an_approval_does_not_part_a_call_from_its_result():
     entries = [("tool", "write /srv/shop/a.py"), ("note", "It was allowed."), ("result", "Done.")]
     assert shown(*entries) == ["▸ write a.py  → Done.", "· It was allowed."]
+
+
+def test_a_last_note_that_the_ending_repeats_shows_once():
+    limit = "No more. a is limited until 12:00."
+    (conversation := TranscriptBlocks()).add([TranscriptEntry("note", limit)])
+    assert conversation.followed_by(ending := paragraphs(f"{limit} It continues then.")) == ending
+    assert len(conversation.followed_by(paragraphs("It was cancelled."))) == 2

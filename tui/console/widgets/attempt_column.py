@@ -105,7 +105,7 @@ class AttemptColumn(Vertical):
         """Add what has been streamed since."""
         if self._buffer:
             dropped = self._buffer.read()
-            self.body.show([*self._buffer.content.blocks, *self._foot], dropped=dropped)
+            self.body.show(self._buffer.content.followed_by(self._foot), dropped=dropped)
 
     def _change(self, run: RunRow) -> ChangeView | None:
         return self._views.change(run) if run.changed_files else None

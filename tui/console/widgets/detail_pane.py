@@ -148,8 +148,8 @@ class DetailPane(Pager):
             self._finish_loading()
             return
         dropped = self._buffer.read() if self._buffer else 0
-        body = [*self._notice(), *(self._buffer.content.blocks if self._buffer else ())]
-        body += self._foot
+        rest = self._buffer.content.followed_by(self._foot) if self._buffer else self._foot
+        body = [*self._notice(), *rest]
         whole = [*self._head, *([GAP] if self._head and body and body[0] != GAP else []), *body]
         was_zoomed, self._zoomed = self._zoomed, self.has_class("zoomed")
         writer = self._zoomed != was_zoomed and isinstance(self.row, RunRow) and not self._phrase
