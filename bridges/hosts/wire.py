@@ -39,6 +39,8 @@ class Hello(Struct, frozen=True, kw_only=True):
     user_home: str = "/"
     folder: str = "/"
     """Where new work starts: the counterpart of the near side's folder."""
+    missing_folder: str | None = None
+    """The near side's folder if it has no counterpart. `folder` is then the user's home."""
 
 
 class Start(Struct, frozen=True, kw_only=True, omit_defaults=True):

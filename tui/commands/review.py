@@ -124,6 +124,7 @@ def review(
     if run:
         of_run = requests.StartReview(subject=run, allow_masked=allow_masked, **terms)
         return start(operator(ctx), of_run, start_options, as_json, fail_on)
+    operator(ctx).require_chosen()
     index = operator(ctx).env.get("GIT_INDEX_FILE")
     request = requests.ReviewChanges(
         cwd=absolute("."),

@@ -14,7 +14,7 @@ from routedeck.core.rules.trial_estimate import TrialEstimate
 from routedeck.tui.commands.support import options as opt
 from routedeck.tui.commands.support.command import Commands, monitor, operator
 from routedeck.tui.commands.support.follow import wait_and_report
-from routedeck.tui.services.context import absolute
+from routedeck.tui.services.context import folder_for_tools
 from routedeck.tui.terminal import output, progress
 
 commands = Commands("Routes")
@@ -68,7 +68,7 @@ def trial(
         raise BadInput("INVALID_INPUT", "Give --reviewer or --no-review, not both.")
     context = operator(ctx)
     request = StartTrial(
-        cwd=absolute(cwd),
+        cwd=folder_for_tools(cwd),
         routes=tuple(route or ()),
         reviewers=() if no_review else tuple(reviewer) if reviewer else None,
         commits=commits,

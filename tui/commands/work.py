@@ -106,7 +106,7 @@ def batch(
     """Run the read-only tasks of a file side by side."""
     from routedeck.tui.services.batch_file import read_batch_file
 
-    request = read_batch_file(file)
+    request = read_batch_file(operator(ctx), file)
     request = replace(request, on_limit=on_limit or request.on_limit)
     return start(operator(ctx), request, start_options, as_json)
 

@@ -14,7 +14,7 @@ from routedeck.bridges.hosts.wire import GREETING, MAX_LINE, PROTOCOL, Ask, Hell
 from routedeck.core import VERSION
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.views.hosts.host import Access
-from routedeck.tui.services.context import OperatorContext, ReadOnlyContext
+from routedeck.tui.services.context import OperatorContext, ReadOnlyContext, no_counterpart
 
 _LEAST_FIRST: tuple[Access, ...] = ("metadata-only", "read-only", "operator")
 
@@ -25,6 +25,7 @@ def serve_link(arguments: Sequence[str], most: Access, run: Callable[[list[str]]
     access = min(most, start.access, key=_LEAST_FIRST.index)
     # A monitor key starts no program, and learns nothing of this host's folders.
     user_home = folder = Path("/")
+    missing = None
     if most == "operator":
         from routedeck.tui.link.login import counterpart, login_environment
 
@@ -33,6 +34,8 @@ def serve_link(arguments: Sequence[str], most: Access, run: Callable[[list[str]]
         os.environ.update(env)
         user_home, folder = Path.home(), counterpart(start.folder)
         os.chdir(folder)
+        if Path(start.folder).expanduser().resolve() != Path.cwd():
+            missing = start.folder
     context = (
         OperatorContext(os.environ)
         if access == "operator"
@@ -44,9 +47,11 @@ def serve_link(arguments: Sequence[str], most: Access, run: Callable[[list[str]]
         access=access,
         user_home=str(user_home),
         folder=str(folder),
+        missing_folder=missing,
     )
     os.write(1, GREETING + line_of(hello))
     if start.words is not None:
+        ReadOnlyContext.missing_folder = missing and no_counterpart(start.name, missing)
         return _run_command(start, list(start.words), run)
     if start.call:
         return _run_at_terminal(context, start.name, start.call)
@@ -59,8 +64,6 @@ def _run_command(start: Start, words: list[str], run: Callable[[list[str]], int]
     from routedeck.tui.terminal import output
 
     output.known_as = start.name
-    if Path(start.folder).expanduser().resolve() != Path.cwd():
-        output.missing_folder = start.folder
     if not start.terminal:
         _take_input_from_link()
     return run(words)

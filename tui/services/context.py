@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from routedeck.bridges.agents import known_agents
 from routedeck.core.base.errors import BadInput
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 # -P keeps the working folder off the module path.
 _ENGINE = (sys.executable, "-P", "-m", "routedeck.tui.engine_main")
+_CHANGE_FOLDER = "Start routedeck in a folder that has the same path there."
 
 
 def absolute(folder: str, base: Path = Path()) -> str:
@@ -34,6 +35,22 @@ def absolute(folder: str, base: Path = Path()) -> str:
     except FileNotFoundError:
         message = "The folder that you are in has been deleted."
         raise BadInput("INVALID_FOLDER", message, "Change to one that exists.") from None
+
+
+def no_counterpart(host: str, folder: str) -> str:
+    return f"{host} has no {folder}."
+
+
+def check_chosen(why_no_folder: str | None, typed: str, hint: str) -> None:
+    """Refuse to give tools a host's home folder in place of a folder that the host lacks."""
+    if why_no_folder and Path(typed.strip()) == Path():
+        raise BadInput("INVALID_FOLDER", why_no_folder, hint)
+
+
+def folder_for_tools(typed: str, hint: str = "Name a folder there with --cwd.") -> str:
+    """Return the absolute path of the folder in which a command starts work with tools."""
+    check_chosen(ReadOnlyContext.missing_folder, typed, hint)
+    return absolute(typed)
 
 
 def _status_labels(row: Row) -> list[str]:
@@ -47,6 +64,8 @@ class ReadOnlyContext:
 
     host: "Host | None" = None
     """Set in the context of another host."""
+    missing_folder: ClassVar[str | None] = None
+    """Under --host, the sentence that this host has no folder like the caller's."""
 
     def __init__(
         self, env: Mapping[str, str], *, metadata_only: bool = False, reaches_hosts: bool = True
@@ -72,6 +91,13 @@ class ReadOnlyContext:
     def absolute(self, folder: str, base: Path) -> str:
         """Return the absolute path of a folder that was typed for this context's host."""
         return absolute(folder, base)
+
+    def why_no_folder(self) -> str | None:
+        """Why new work has no folder to start in, unless one is named."""
+        return self.missing_folder
+
+    def require_chosen(self, typed: str = ".", hint: str = _CHANGE_FOLDER) -> None:
+        check_chosen(self.why_no_folder(), typed, hint)
 
     def for_thread(self) -> Self:
         """Return the same context with a connection of its own to the journal."""

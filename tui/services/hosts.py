@@ -19,7 +19,7 @@ from routedeck.core.config.settings import HostSettings
 from routedeck.core.model.records import Route
 from routedeck.core.views.hosts.host import Access, HostStatus
 from routedeck.core.views.views import Views
-from routedeck.tui.services.context import OperatorContext, ReadOnlyContext
+from routedeck.tui.services.context import OperatorContext, ReadOnlyContext, no_counterpart
 
 if TYPE_CHECKING:
     from routedeck.core.ipc.client import Client
@@ -126,6 +126,10 @@ class HostContext(OperatorContext):
     def absolute(self, folder: str, base: Path) -> str:
         first, *rest = Path(folder.strip()).parts or ["."]
         return str(Path(self.user_home if first == "~" else base / first, *rest))
+
+    def why_no_folder(self) -> str | None:
+        missing = hello.missing_folder if (hello := self._source.session.hello) else None
+        return missing and no_counterpart(self._source.name, missing)
 
     def for_thread(self) -> Self:
         return self

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 _ANSI = {"strong": 1, "dim": 2, "accent": 36, "info": 34, "ok": 32, "warn": 33, "bad": 31}
 # JSON leaves these controls as they are, and some terminals obey them.
 _C1_CONTROLS = re.compile(rb"\xc2([\x80-\x9f])")
-missing_folder: str | None = None
-"""Under --host, the caller's folder, if this host has none like it."""
 _COMMAND = re.compile(r"(?:^|`|\bor |: )routedeck (?=[a-z])", re.MULTILINE)
 
 

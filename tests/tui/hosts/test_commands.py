@@ -35,6 +35,17 @@ BROKEN = {
 }
 
 
+def test_work_with_tools_needs_a_folder_that_the_host_has(sandbox, build):
+    sandbox.project = sandbox.user / "elsewhere"
+    sandbox.project.mkdir()
+    writer = ("--host=build", "delegate", "DO:write a.txt one", "--permission=edit")
+    refused = sandbox.run(*writer, status=2)
+    assert "build has no ~/elsewhere" in refused.err and "--cwd" in refused.err
+    assert not (build.user / "a.txt").exists()
+    assert sandbox.json(*writer, "--cwd=~/shop")["cwd"] == str(build.project)
+    sandbox.run("--host=build", "ask", "DO:say Hello")
+
+
 def test_a_command_runs_there_with_the_environment_of_a_login(sandbox, build):
     sandbox.project = sandbox.user / "shop"
     sandbox.project.mkdir()

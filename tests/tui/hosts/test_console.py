@@ -20,6 +20,20 @@ def with_job(far, prompt="DO:say Hello", *options):
     far.run("delegate", prompt, "--id=job", "--intent=far-job", *options)
 
 
+@pytest.mark.long
+def test_the_dialog_asks_for_a_folder_that_the_host_has(sandbox, build, terminal):
+    sandbox.project = sandbox.user / "elsewhere"
+    sandbox.project.mkdir()
+    with_job(build)
+    console = terminal()
+    console.wait_for("far-job")
+    console.press("d")
+    console.wait_for("Permission")
+    console.type("Go")
+    console.press("ctrl+t")
+    console.wait_for("build has no ~/elsewhere")
+
+
 def test_a_host_that_hangs_delays_nothing_and_ids_stay_apart(sandbox, hosts, build, terminal):
     hosts.script("hung", "exec cat >/dev/null")
     sandbox.add_stand_in("atlas", "north")

@@ -14,7 +14,7 @@ from routedeck.tui.commands.plans.common import Name, Seen, our_plan, report
 from routedeck.tui.commands.support import options as opt
 from routedeck.tui.commands.support.command import Commands, operator
 from routedeck.tui.commands.support.follow import start
-from routedeck.tui.services.context import OperatorContext, absolute
+from routedeck.tui.services.context import OperatorContext, folder_for_tools
 
 commands = Commands()
 StageName = Annotated[str, opt.id_argument("STAGE", "The name of one of its stages.", "stage")]
@@ -74,7 +74,7 @@ def run(
         raise BadInput("INVALID_INPUT", message, hint)
     request = requests.RunPlan(
         id=name,
-        cwd=absolute(cwd or row.cwd or "."),
+        cwd=folder_for_tools(cwd or row.cwd or "."),
         permission=permission or "readonly",
         version=version or row.version,
         data_class=data_class,

@@ -70,6 +70,7 @@ def create(
         spec = as_written(detail.versions[-1].spec)
         made = context.client.request(requests.CreatePlan(spec=spec, made_from=source, **terms))
     else:
+        context.require_chosen()
         made = draft_plan(
             context,
             partial(_request_with_progress, context),

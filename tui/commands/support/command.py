@@ -127,9 +127,6 @@ def _with_error_report(command: _Function) -> _Function:
                 # One with an `owner` also acts on the harness's work.
                 if arguments.get("run") and "owner" not in arguments:
                     refuse_harness_ids(context, arguments["run"])
-                if output.missing_folder and arguments.get("cwd") == ".":
-                    lacks = f"{output.known_as} has no {output.missing_folder}"
-                    output.remark(f"{lacks}, so this works in its home folder. See --cwd.", "warn")
                 status = command(**arguments)
         except Problem as problem:
             status = output.report(problem, as_json=arguments.get("as_json", False))

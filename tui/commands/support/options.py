@@ -27,7 +27,7 @@ from routedeck.core.model.usage import Budget, OnLimit
 from routedeck.core.rules.race_terms import as_race
 from routedeck.tui.commands.support.completion import Named, completing_ids
 from routedeck.tui.commands.support.lookup import TypedId, TypedIdOrRoute
-from routedeck.tui.services.context import absolute
+from routedeck.tui.services.context import absolute, folder_for_tools
 from routedeck.tui.terminal import output
 
 
@@ -214,6 +214,7 @@ class TaskOptions:
     def request(
         self, prompt: str, *, tools: str | None, read_key_files: bool = False, **rest: Any
     ) -> Delegate:
+        names = None if tools is None else frozenset(tools.replace(",", " ").split())
         return Delegate(
             prompt=prompt,
             role=self.role,
@@ -229,9 +230,9 @@ class TaskOptions:
             max_rounds=self.max_rounds,
             budget=Budget(usd=self.budget_usd, tokens=self.budget_tokens),
             scope=Scope(
-                cwd=absolute(self.cwd),
+                cwd=absolute(self.cwd) if names == frozenset() else folder_for_tools(self.cwd),
                 permission=self.permission or "readonly",
-                tools=None if tools is None else frozenset(tools.replace(",", " ").split()),
+                tools=names,
                 read_key_files=read_key_files,
                 max_tokens=self.max_tokens,
                 deadline_seconds=self.deadline,

@@ -57,6 +57,7 @@ class NewPlanDialog(Dialog):
     def work(self) -> Work:
         if not self._by_model.value:
             return super().work()
+        self._operator.require_chosen()
         goal, terms = self._goal.text, {"data_class": self._data_class.value}
 
         def write(tell: Tell) -> dict[str, Any]:
@@ -89,7 +90,9 @@ class BatchDialog(Dialog):
         super().__init__(console, "Run a batch", "start", {"File": self._file})
 
     def request(self) -> requests.StartBatch:
-        return read_batch_file(_named_file(self._host, self._file), self._host.folder)
+        return read_batch_file(
+            self._operator, _named_file(self._host, self._file), self._host.folder
+        )
 
     def preview(self) -> Sequence[Paragraph]:
         if not self._file.value.strip():

@@ -12,11 +12,12 @@ from routedeck.core.model.plan_records import CriterionOutcome, Disposition
 from routedeck.core.views.rows import StageRow, WorkflowRow
 from routedeck.tui.console.dialogs.confirm import Confirmation
 from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.console.dialogs.folder_field import FolderField
 from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.widgets.check_field import CheckField, command_notes
-from routedeck.tui.console.widgets.form import Chooser, TextField
+from routedeck.tui.console.widgets.form import Chooser
 from routedeck.tui.console.widgets.menu import MenuItem
-from routedeck.tui.display.layout import formats, glyphs
+from routedeck.tui.display.layout import glyphs
 from routedeck.tui.display.layout.fields import field
 from routedeck.tui.display.layout.text import GAP, Paragraph, Span, paragraphs, span
 from routedeck.tui.display.plans import stage_lines, stage_state
@@ -38,7 +39,7 @@ class RunPlanDialog(Dialog):
             next((name for name in PERMISSIONS if name == row.permission), "readonly")
         )
         self._again = Chooser({"keep": False, "do again": True})
-        self._folder = TextField(formats.short_path(row.cwd or console.folder))
+        self._folder = FolderField(console, row.cwd)
         self._worktree = Chooser({"the folder itself": False, "a worktree, to land later": True})
         self._check = CheckField()
         fields: dict[str, Widget] = {
@@ -52,6 +53,7 @@ class RunPlanDialog(Dialog):
         super().__init__(console, f"Run version {row.version} of {row.id}", "run", fields)
 
     def request(self) -> requests.RunPlan:
+        self._folder.require_chosen()
         writes = self._permission.value != "readonly"
         return requests.RunPlan(
             id=self._row.id,

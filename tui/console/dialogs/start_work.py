@@ -14,6 +14,7 @@ from routedeck.core.model.requests import DEFAULT_CYCLES
 from routedeck.core.model.tasks import Task
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.console.dialogs.dialog import Dialog
+from routedeck.tui.console.dialogs.folder_field import FolderField
 from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.widgets.check_field import CheckField, command_notes
 from routedeck.tui.console.widgets.form import Chooser, TextField, one_of
@@ -224,7 +225,7 @@ class ReviewChangesDialog(RoutedDialog):
         self._data_class = Chooser(glyphs.DATA_CLASS_CHOICES)
         self._objective = _objective_field()
         self._check = CheckField()
-        self._folder = TextField(formats.short_path(console.folder))
+        self._folder = FolderField(console)
         fields: dict[str, Widget] = {
             "Changes": self._what,
             "Base": self._base,
@@ -259,6 +260,7 @@ class ReviewChangesDialog(RoutedDialog):
         self._kept = again.terms
 
     def request(self) -> requests.ReviewChanges:
+        self._folder.require_chosen()
         what = self._what.value
         return requests.ReviewChanges(
             cwd=self.folder(),

@@ -71,6 +71,7 @@ class TrialDialog(Dialog):
         if not (1 <= commits <= MAX_TRIAL_TASKS and (usd is None or 0 < usd <= 1e9)):
             message = f"Give 1 to {MAX_TRIAL_TASKS} tasks, and a budget above 0 or none."
             raise BadInput("INVALID_INPUT", message)
+        self._operator.require_chosen()
         return StartTrial(
             cwd=str(self._host.folder),
             routes=tuple(self._routes.value.replace(",", " ").split()),

@@ -25,6 +25,7 @@ from routedeck.tui.console.dialogs.delegate.last_choices import (
 )
 from routedeck.tui.console.dialogs.delegate.race_fields import RaceFields
 from routedeck.tui.console.dialogs.dialog import Work
+from routedeck.tui.console.dialogs.folder_field import FolderField
 from routedeck.tui.console.dialogs.start_work import (
     RoutedDialog,
     intent_field,
@@ -34,8 +35,8 @@ from routedeck.tui.console.dialogs.start_work import (
 from routedeck.tui.console.host import OperatorHost
 from routedeck.tui.console.widgets.bars import Button, key_hint
 from routedeck.tui.console.widgets.check_field import CheckField, command_notes
-from routedeck.tui.console.widgets.form import Chooser, Fold, TextField, one_of
-from routedeck.tui.display.layout import formats, glyphs
+from routedeck.tui.console.widgets.form import Chooser, Fold, one_of
+from routedeck.tui.display.layout import glyphs
 from routedeck.tui.display.layout.text import Paragraph, Span, joined, paragraphs, span
 from routedeck.tui.services import previews
 
@@ -68,7 +69,7 @@ class DelegateDialog(RoutedDialog):
         self._on_limit = Chooser[OnLimit | None](
             {"as configured": None, "ask": "ask", "wait": "wait", "hand over": "handover"}
         )
-        self._folder = TextField(formats.short_path(console.folder))
+        self._folder = FolderField(console)
         self._race = RaceFields()
         self._last = Choices()
         """The project's last choices, which show in the fields that were left alone."""
@@ -133,6 +134,8 @@ class DelegateDialog(RoutedDialog):
             super().accepted(result)
 
     def _one_run(self) -> requests.Delegate:
+        if self._permission.value:
+            self._folder.require_chosen()
         scope = Scope(
             cwd=self.folder(),
             permission=self._permission.value or "readonly",
