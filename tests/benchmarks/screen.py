@@ -8,6 +8,7 @@ import os
 import select
 import subprocess
 import termios
+import threading
 import time
 from collections import deque
 
@@ -48,11 +49,15 @@ class Screen:
     def hang_up(self):
         """Closes the terminal, which sends no SIGHUP here. Gives the seconds until the exit."""
         # `wait` with a timeout polls, at intervals that double.
-        with os.fdopen(os.pidfd_open(self._child.pid)) as ended:
-            master, self._master, began = self._master, None, time.perf_counter()
-            os.close(master)
-            assert select.select([ended], [], [], _PATIENCE_SECONDS)[0], "it did not exit"
-            return time.perf_counter() - began
+        patience = threading.Timer(_PATIENCE_SECONDS, self._child.kill)
+        patience.start()
+        master, self._master, began = self._master, None, time.perf_counter()
+        os.close(master)
+        self._child.wait()
+        seconds = time.perf_counter() - began
+        patience.cancel()
+        assert seconds < _PATIENCE_SECONDS - 1, "it did not exit"
+        return seconds
 
     def press(self, keys):
         """Gives the time at which it did."""
