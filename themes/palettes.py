@@ -7,6 +7,7 @@ from textual.color import Color
 from textual.theme import Theme
 
 STYLESHEET = Path(__file__).with_name("console.tcss")
+SCREENS_STYLESHEET = STYLESHEET.with_name("screens.tcss")
 
 
 class Palette(NamedTuple):

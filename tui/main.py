@@ -68,6 +68,7 @@ def _run_here(words: list[str]) -> int:
         from routedeck.tui.commands.app import app
 
         return int(app(words, prog_name="routedeck"))
+    gc.disable()  # until the first paint
     from routedeck.tui.console.launch import launch
     from routedeck.tui.services.context import OperatorContext, ReadOnlyContext
 

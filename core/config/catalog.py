@@ -48,12 +48,15 @@ class RouteCatalog:
         self.config = config = _with_efforts(config)
         self.limits = config.limits
         self._agents, self._env = agents, env
-        self.looked_for = looked_for(agents)
         self.home, self._file = home, home.config
         self.backends = {
             name: _resolved(settings, env, agents) for name, settings in config.backends.items()
         }
         self.routes = {name: self._route(name, route) for name, route in config.routes.items()}
+
+    @property
+    def looked_for(self) -> str:
+        return looked_for(self._agents)
 
     @property
     def no_routes(self) -> Refusal:

@@ -6,7 +6,6 @@ import msgspec
 from msgspec import Meta, Struct
 
 from routedeck.core.model.records import Run
-from routedeck.core.rules.prompts import quoted
 from routedeck.core.text.json_in_text import json_in
 
 _FORM = """\
@@ -35,6 +34,8 @@ class ItemResult(Struct, frozen=True, forbid_unknown_fields=True):
 
 def item_prompt(brief: str, scope: str, prompt: str) -> str:
     shared = "This is one part of a larger job. Others do the rest, so keep to your scope."
+    from routedeck.core.rules.prompts import quoted
+
     context = [quoted(name, text) for name, text in (("job", brief), ("scope", scope)) if text]
     return "\n\n".join([prompt, shared, *context, _FORM])
 

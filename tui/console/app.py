@@ -21,7 +21,7 @@ from routedeck.core.views.hosts.host import with_placeholders
 from routedeck.core.views.query import Query
 from routedeck.core.views.rows import RequestRow, Row, RunRow
 from routedeck.core.views.watcher import TICK_SECONDS
-from routedeck.themes.palettes import NO_COLOUR, STYLESHEET
+from routedeck.themes.palettes import NO_COLOUR
 from routedeck.tui.console import header_footer
 from routedeck.tui.console.navigation import NavigationHistory
 from routedeck.tui.console.notifications import TerminalNotifier
@@ -59,7 +59,6 @@ class SourceChanged(Message):
 
 
 class Console(TypeAheadApp):
-    CSS_PATH = STYLESHEET
     TITLE = "routedeck"
     AUTO_FOCUS = "#runs"
     ENABLE_COMMAND_PALETTE = False
@@ -282,9 +281,8 @@ class Console(TypeAheadApp):
         self.palette_name = name
         palette = NO_COLOUR if os.environ.get("NO_COLOR") else self.preferences.palettes()[name]
         paint_with(palette)
-        # Textual redraws for a new name only, and an edited palette keeps its own.
-        self.register_theme(theme := palette.theme(f"deck{abs(hash(palette))}"))
-        self.theme = theme.name
+        # An edited palette keeps its own name.
+        self.use_theme(palette.theme(f"deck{abs(hash(palette))}"))
         for screen in self.screen_stack:
             for canvas in screen.query(Canvas):
                 canvas.recolour()

@@ -11,10 +11,10 @@ from collections import deque
 from collections.abc import Sequence
 
 from textual import events
-from textual.app import App
 from textual.dom import DOMNode
 
 from routedeck.tui.console.keyboard import KeyboardDriver
+from routedeck.tui.console.styles import StyledApp
 
 # Only for a widget that is removed before it answers.
 _MAX_WAIT_SECONDS = 2
@@ -23,7 +23,7 @@ _PAUSE_AFTER_PASTE_SECONDS = 0.4
 _PASTE_IGNORED = "Pasted text is ignored here. Paste it into a text box."
 
 
-class TypeAheadApp(App[None], inherit_bindings=False):
+class TypeAheadApp(StyledApp, inherit_bindings=False):
     def __init__(self) -> None:
         super().__init__(driver_class=KeyboardDriver)
         self._ignored_at = -math.inf

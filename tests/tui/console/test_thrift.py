@@ -15,6 +15,34 @@ atexit.register(lambda: pathlib.Path("imports").write_text(" ".join(sys.modules)
 from routedeck.tui.main import main
 main()
 """
+TELLING_FIRST_PAINT = """
+import os, pathlib, sys
+from routedeck.tui.console.app import Console
+from routedeck.tui.main import main
+
+Console.on_load = lambda self: setattr(self.stylesheet, "reparse", lambda: sys.exit("parsed twice"))
+
+def tell(self):
+    sheets = [pathlib.Path(path).name for path, _ in self.stylesheet.source]
+    pathlib.Path("imports").write_text(" ".join([*sys.modules, *sheets]))
+    os._exit(0)
+
+Console._after_first_paint = tell
+main()
+"""
+NOT_FOR_THE_FIRST_ROWS = (
+    *HEAVY,
+    *("psutil", "tomlkit", "pygments", "markdown_it", "watchfiles", "re2", "typer"),
+    *("routedeck.bridges.harness", "routedeck.core.engine", "routedeck.core.ipc"),
+    *("routedeck.core.rules.prompts", "routedeck.core.text.redaction"),
+    *("routedeck.tui.commands", "routedeck.tui.link", "routedeck.tui.services.hosts"),
+    *(
+        f"routedeck.tui.console.{name}"
+        for name in ("dialogs", "pages", "recap", "operator_actions")
+    ),
+    *(f"routedeck.tui.display.{name}" for name in ("diff", "races", "trials", "transcript")),
+    "screens.tcss",
+)
 
 
 @pytest.fixture
@@ -29,6 +57,16 @@ def telling(sandbox):
 def imports_of(sandbox, program):
     assert program.wait_for_exit() == 0, program.text
     return set((sandbox.project / "imports").read_text().split())
+
+
+@pytest.mark.parametrize("words", [[], ["watch"]])
+@pytest.mark.usefixtures("telling")
+def test_the_first_rows_wait_for_nothing_that_they_do_not_need(sandbox, words):
+    argv = [sys.executable, "-c", TELLING_FIRST_PAINT, *words]
+    with Terminal(argv, env=sandbox.env, cwd=sandbox.project) as console:
+        loaded = imports_of(sandbox, console)
+    assert "console.tcss" in loaded
+    assert {name for name in loaded if name.startswith(NOT_FOR_THE_FIRST_ROWS)} == set()
 
 
 def test_the_console_and_its_dialogs_load_no_heavy_library(sandbox, telling):

@@ -1,6 +1,7 @@
 """The pane with the selected row's details, and the live transcript of a run or a review step."""
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from textual.timer import Timer
 
@@ -10,10 +11,12 @@ from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.rows import Detail, RequestRow, ReviewRow, Row, RunRow
 from routedeck.core.views.views import Views
 from routedeck.tui.console.widgets.pager import Pager, bounded
-from routedeck.tui.console.widgets.transcript_buffer import TranscriptBuffer
 from routedeck.tui.display import details
 from routedeck.tui.display.layout.blocks import Block, SideBySide, text_of
 from routedeck.tui.display.layout.text import GAP, Line, Paragraph, Span, joined, paragraphs, span
+
+if TYPE_CHECKING:
+    from routedeck.tui.console.widgets.transcript_buffer import TranscriptBuffer
 
 _MAX_DIFF = 5000
 _TWO_COLUMNS_FROM = 110
@@ -124,6 +127,8 @@ class DetailPane(Pager):
         prompts = not isinstance(self.row, ReviewRow)
         self._buffer = None
         if transcript and self._run:
+            from routedeck.tui.console.widgets.transcript_buffer import TranscriptBuffer
+
             folder = self._run.worktree or self._run.cwd
             self._buffer = TranscriptBuffer(transcript, whole=whole, prompts=prompts, folder=folder)
             self._buffer.content.restyle(unfolded=self.unfolded, as_written=self.as_written)
