@@ -176,13 +176,16 @@ class LeanUpdate(ChopsUpdate):
         sent = []
         for y, start, stop in self.spans:
             for x, chop in self.chops[y].items():
+                if not chop or x >= stop or x + chop.cell_length <= start:
+                    continue
                 kept: list[Segment] = []
                 # Whole segments, since a cut could fall inside a wide character.
-                for segment in chop or ():
-                    if x < stop and x + segment.cell_length > start:
+                for segment in chop:
+                    if (end := x + segment.cell_length) > start:
                         sent += [] if kept else [Control.move_to(x, y).segment.text]
                         kept.append(segment)
-                    x += segment.cell_length
+                    if (x := end) >= stop:
+                        break
                 sent.append(Strip(kept).simplify().render(console))
         return "".join(sent)
 
