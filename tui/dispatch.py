@@ -15,7 +15,7 @@ from routedeck.core.base.errors import BadInput, Problem, Refusal
 from routedeck.core.journal.reader import journal_errors
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import Permission
-from routedeck.core.model.records import RouteOverride, Scope
+from routedeck.core.model.records.runs import RouteOverride, Scope
 from routedeck.core.model.requests import DEFAULT_CYCLES
 from routedeck.core.model.tasks import DataClass, Task
 from routedeck.core.views.masking import result_is_masked

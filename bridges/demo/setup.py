@@ -11,7 +11,7 @@ import tomlkit
 
 from routedeck.core.base.home import HOME_VARIABLE
 from routedeck.core.changes.git.command import Git
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.requests import Delegate, Qualify, RaceTerms, ReviewTerms
 
 _PROVIDERS = {"atlas": "north", "birch": "south", "cedar": "east", "dune": "west"}

@@ -14,7 +14,7 @@ from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix
 from routedeck.core.model.external import ExternalAnswer
 from routedeck.core.model.providers import maker_of_model
-from routedeck.core.model.status import ACTIVE
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.views.rows import RunRow
 
 

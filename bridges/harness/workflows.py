@@ -8,8 +8,8 @@ from routedeck.bridges.harness.io.json_file import JsonFile
 from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.plan_ledger import LedgerReader, Workflow
 from routedeck.bridges.harness.sessions.sessions import Session, Sessions
+from routedeck.core.model.records.status import ACTIVE, Status
 from routedeck.core.model.sort_key import sort_key
-from routedeck.core.model.status import ACTIVE, Status
 from routedeck.core.views.rows import Detail, PlanVersion, WorkflowRow
 from routedeck.core.views.workflow_rows import OUTCOMES, with_diffs
 

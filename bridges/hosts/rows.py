@@ -7,8 +7,8 @@ from msgspec.structs import asdict, replace
 from routedeck.bridges.hosts.wire import RowReference
 from routedeck.core import VERSION
 from routedeck.core.base.errors import Problem
-from routedeck.core.model.status import ACTIVE
-from routedeck.core.model.trial_records import Outcome
+from routedeck.core.model.records.status import ACTIVE
+from routedeck.core.model.records.trials import Outcome
 from routedeck.core.views.hosts.host import HostStatus
 from routedeck.core.views.rows import RaceRow, RequestRow, RouteRow, Row, RunRow, WorkflowRow
 from routedeck.core.views.trial_rows import TrialResult, TrialRow

@@ -13,9 +13,10 @@ from routedeck.bridges.mcp.connection import ClientConnection, Json, PendingRequ
 from routedeck.core.base.errors import BadInput, Problem, Refusal
 from routedeck.core.journal.ids import full_id, visible_to_agent
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
-from routedeck.core.model.records import Origin, Run
+from routedeck.core.model.records.base import Origin
+from routedeck.core.model.records.runs import Run
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.model.requests import AskReach, Request, Wait
-from routedeck.core.model.status import ACTIVE
 from routedeck.core.rules.mcp_limits import McpLimits
 from routedeck.core.views.journal_source import JournalSource
 from routedeck.core.views.lookups import is_probing

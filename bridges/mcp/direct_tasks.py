@@ -8,7 +8,7 @@ from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.plugin_arguments import Count, Offset, PluginTask
 from routedeck.bridges.mcp.results import PAGE, next_call
 from routedeck.bridges.mcp.tool import Arguments, Tools
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.requests import Delegate, Resume
 from routedeck.core.views.rows import RunRow
 

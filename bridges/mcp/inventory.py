@@ -8,7 +8,8 @@ from routedeck.bridges.mcp.plugin_arguments import probes_for
 from routedeck.bridges.mcp.results import model_of
 from routedeck.bridges.mcp.tool import Arguments, Tools
 from routedeck.core.base.times import parse_time
-from routedeck.core.model.records import Route, Scope
+from routedeck.core.model.records.routes import Route
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.requests import Attest, Qualify
 from routedeck.core.model.tasks import DataClass
 from routedeck.core.routing.route_query import capacity

@@ -9,7 +9,7 @@ from routedeck.bridges.mcp.call import ToolCall
 from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.tool import Arguments, unsupported
 from routedeck.core.model.permissions import READING_TOOLS, Permission, lowest, tools_for
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.tasks import Capability, Complexity, DataClass, Pool, Risk, Task
 from routedeck.core.roles.plugin_format import tool_named
 

@@ -11,7 +11,10 @@ from routedeck.bridges.mcp.inventory import qualifications
 from routedeck.bridges.mcp.results import readiness, route_of
 from routedeck.bridges.mcp.tool import Arguments, Tools
 from routedeck.core.base.errors import BadInput, Refusal
-from routedeck.core.model.records import Batch, LandTerms, Review, Run
+from routedeck.core.model.records.batches import Batch
+from routedeck.core.model.records.decisions import LandTerms
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.requests import Cancel, Forget, Land
 from routedeck.core.views.lookups import latest_from_mcp
 from routedeck.core.views.rows import RunRow

@@ -6,7 +6,8 @@ import msgspec
 
 from routedeck.bridges.mcp.connection import Json
 from routedeck.core.base.errors import BadInput
-from routedeck.core.model.records import Route, Run
+from routedeck.core.model.records.routes import Route
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.verdicts import Verdict, read_verdict
 from routedeck.core.views.rows import RouteRow, RunRow
 

@@ -10,7 +10,7 @@ from routedeck.bridges.mcp.plugin_arguments import Count, Objective, PluginTask,
 from routedeck.bridges.mcp.results import next_read, page_of_items, starting, verdict_of
 from routedeck.bridges.mcp.tool import Arguments, Tools, unsupported
 from routedeck.core.model.permissions import tools_for
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.requests import (
     DEFAULT_CYCLES,
     Dismiss,

@@ -14,7 +14,7 @@ from routedeck.core.base.errors import BadInput
 from routedeck.core.config.backend_settings import ApiSettings, type_of
 from routedeck.core.journal.ids import new_id
 from routedeck.core.model.permissions import READING_TOOLS, WRITING_TOOLS, Permission, tools_for
-from routedeck.core.model.records import RouteOverride, Run, Scope
+from routedeck.core.model.records.runs import RouteOverride, Run, Scope
 from routedeck.core.model.requests import Delegate, Fork, Send
 from routedeck.core.model.usage import OnLimit
 from routedeck.core.roles.library import RoleLibrary, with_role

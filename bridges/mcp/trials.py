@@ -6,9 +6,9 @@ from routedeck.bridges.mcp.call import ToolCall
 from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.results import next_call
 from routedeck.bridges.mcp.tool import Arguments, Tools
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.model.requests import DEFAULT_TRIAL_TASKS, StartTrial
-from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.trial_rows import TrialRow
 
 tools = Tools()

@@ -9,7 +9,7 @@ from routedeck.bridges.mcp.call import ToolCall
 from routedeck.bridges.mcp.connection import Json
 from routedeck.bridges.mcp.tool import Arguments, Tools, schema_of, unsupported
 from routedeck.core.base.errors import Refusal
-from routedeck.core.model.plan_records import CriterionOutcome, Disposition, Version, Workflow
+from routedeck.core.model.records.plans import CriterionOutcome, Disposition, Version, Workflow
 from routedeck.core.model.requests import AdaptPlan, CompletePlan, CreatePlan
 from routedeck.core.plans.diff import plan_diff
 from routedeck.core.plans.playbooks import PLAYBOOKS

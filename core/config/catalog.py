@@ -24,7 +24,8 @@ from routedeck.core.config.load import read_config
 from routedeck.core.config.project_file import data_class_in_file
 from routedeck.core.config.settings import Config, RouteSettings
 from routedeck.core.config.tilde import with_home
-from routedeck.core.model.records import Route, Scope
+from routedeck.core.model.records.routes import Route
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.tasks import UNATTESTED_CLASSES, DataClass, strictest
 
 KnownAgents = Mapping[str, KnownAgent]

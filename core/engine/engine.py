@@ -48,10 +48,14 @@ from routedeck.core.engine.sessions.process_tracker import ProcessTracker
 from routedeck.core.journal.project_settings import UntrustedFile
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model import requests
-from routedeck.core.model.plan_records import Workflow
-from routedeck.core.model.race_records import Race
-from routedeck.core.model.records import Approval, Attestation, Batch, Dismissal, Review, Run, Trust
-from routedeck.core.model.trial_records import Trial
+from routedeck.core.model.records.batches import Batch
+from routedeck.core.model.records.decisions import Approval, Dismissal, Trust
+from routedeck.core.model.records.plans import Workflow
+from routedeck.core.model.records.races import Race
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.routes import Attestation
+from routedeck.core.model.records.runs import Run
+from routedeck.core.model.records.trials import Trial
 from routedeck.core.rules.turn_outcome import CANCELLED, ENGINE_STOPPED
 
 

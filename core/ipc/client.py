@@ -23,7 +23,7 @@ from routedeck.core.ipc.protocol import (
     socket_address,
     too_long,
 )
-from routedeck.core.model.records import Origin
+from routedeck.core.model.records.base import Origin
 from routedeck.core.model.requests import Request, Stop
 
 _START_SECONDS = 30

@@ -15,7 +15,7 @@ import msgspec
 
 from routedeck.core.base.errors import BadInput, Problem, Refusal
 from routedeck.core.base.fixes import Fix, Hint
-from routedeck.core.model.records import Origin
+from routedeck.core.model.records.base import Origin
 from routedeck.core.model.requests import AnyRequest
 
 GREETING = b"routedeck\n"

@@ -16,11 +16,15 @@ from routedeck.core.journal.kinds import kind_of
 from routedeck.core.journal.reader import JournalReader
 from routedeck.core.journal.review_findings import later_reviews
 from routedeck.core.journal.trial_results import runs_of_trial
-from routedeck.core.model.plan_records import Attempt, Version, Workflow, drafter_in
-from routedeck.core.model.race_records import Race
-from routedeck.core.model.records import Approval, Batch, Dismissal, Question, Record, Review, Run
-from routedeck.core.model.trial_records import Trial, TrialAttempt
-from routedeck.core.model.work import Work
+from routedeck.core.model.records.base import Record
+from routedeck.core.model.records.batches import Batch
+from routedeck.core.model.records.decisions import Approval, Dismissal, Question
+from routedeck.core.model.records.plans import Attempt, Version, Workflow, drafter_in
+from routedeck.core.model.records.races import Race
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import Run
+from routedeck.core.model.records.trials import Trial, TrialAttempt
+from routedeck.core.model.records.work import Work
 from routedeck.core.text.free_text import free_fields
 
 _OUTSIDE = "whatever was exported, printed or backed up, and the files that it wrote for you"

@@ -10,7 +10,7 @@ from msgspec import DecodeError, Struct, msgpack
 
 from routedeck.core.base.files import replace_file
 from routedeck.core.model.file_diffs import LeftOut
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 
 _FILE = "full-diff"
 

@@ -12,7 +12,8 @@ from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.base.fixes import Hint, option
 from routedeck.core.journal.kinds import ADDRESSABLE
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
-from routedeck.core.model.records import Review, Run
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import Run
 
 _CHOSEN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,63}")
 _MOST_NAMED = 10

@@ -5,9 +5,18 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from routedeck.core.model import plan_records, quota_records, race_records, records, trial_records
+from routedeck.core.model.records.base import Record
+from routedeck.core.model.records.batches import Batch
+from routedeck.core.model.records.decisions import Approval, Dismissal, Question, Trust
+from routedeck.core.model.records.plans import Attempt, Version, Workflow
+from routedeck.core.model.records.quotas import Quota
+from routedeck.core.model.records.races import Race
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.routes import Attestation, Evidence, Route
+from routedeck.core.model.records.runs import Run
+from routedeck.core.model.records.trials import Trial, TrialAttempt
 
-R = TypeVar("R", bound=records.Record)
+R = TypeVar("R", bound=Record)
 
 
 class Kind(NamedTuple):
@@ -19,30 +28,30 @@ class Kind(NamedTuple):
     """For each field whose shape has changed, a function from any stored value to today's."""
 
 
-KINDS: dict[type[records.Record], Kind] = {
-    records.Approval: Kind("approval"),
-    plan_records.Attempt: Kind("attempt", addressable=False),
-    records.Attestation: Kind("attestation"),
-    records.Batch: Kind("batch"),
-    records.Dismissal: Kind("dismissal"),
-    records.Evidence: Kind("evidence", addressable=False),
-    records.Question: Kind("question"),
-    quota_records.Quota: Kind("quota", addressable=False),
-    race_records.Race: Kind("race"),
-    records.Review: Kind("review"),
-    records.Route: Kind("route", addressable=False),
-    records.Run: Kind("run"),
-    trial_records.Trial: Kind("trial"),
-    trial_records.TrialAttempt: Kind("trial_attempt", addressable=False),
-    records.Trust: Kind("trust"),
-    plan_records.Version: Kind("version", addressable=False),
-    plan_records.Workflow: Kind("workflow"),
+KINDS: dict[type[Record], Kind] = {
+    Approval: Kind("approval"),
+    Attempt: Kind("attempt", addressable=False),
+    Attestation: Kind("attestation"),
+    Batch: Kind("batch"),
+    Dismissal: Kind("dismissal"),
+    Evidence: Kind("evidence", addressable=False),
+    Question: Kind("question"),
+    Quota: Kind("quota", addressable=False),
+    Race: Kind("race"),
+    Review: Kind("review"),
+    Route: Kind("route", addressable=False),
+    Run: Kind("run"),
+    Trial: Kind("trial"),
+    TrialAttempt: Kind("trial_attempt", addressable=False),
+    Trust: Kind("trust"),
+    Version: Kind("version", addressable=False),
+    Workflow: Kind("workflow"),
 }
 RECORD_TYPES = {kind.name: record_type for record_type, kind in KINDS.items()}
 ADDRESSABLE = tuple(kind.name for kind in KINDS.values() if kind.addressable)
 
 
-def kind_of(record_type: type[records.Record]) -> str:
+def kind_of(record_type: type[Record]) -> str:
     return KINDS[record_type].name
 
 

@@ -12,7 +12,7 @@ from routedeck.core.base.clock import HOUR_MS, now
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.fixes import HintLike
 from routedeck.core.journal.kinds import R
-from routedeck.core.model.records import Record
+from routedeck.core.model.records.base import Record
 from routedeck.core.text.free_text import free_fields, map_text, texts_in
 from routedeck.core.text.masks import has_mask
 from routedeck.core.text.redaction import SECRET_CHARACTERS, redact, secrets_in

@@ -25,9 +25,12 @@ from routedeck.core.journal.task_history import (
     outcomes_of_attempt,
 )
 from routedeck.core.model.outcomes import Outcome, Part, model_name
-from routedeck.core.model.race_records import Race
-from routedeck.core.model.records import Record, Review, Route, Run
-from routedeck.core.model.trial_records import TrialAttempt
+from routedeck.core.model.records.base import Record
+from routedeck.core.model.records.races import Race
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.routes import Route
+from routedeck.core.model.records.runs import Run
+from routedeck.core.model.records.trials import TrialAttempt
 from routedeck.core.text.free_text import free_fields
 
 REPOSITORIES_SUBJECT = "journal/repositories"

@@ -21,7 +21,8 @@ from routedeck.core.config.project_file import (
 )
 from routedeck.core.config.settings import Config, ProjectSettings, RouteBy
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
-from routedeck.core.model.records import Run, Trust
+from routedeck.core.model.records.decisions import Trust
+from routedeck.core.model.records.runs import Run
 from routedeck.core.text.terminal_safe import spelled_out
 
 Key = Literal["check", "setup", "worktree", "review", "route_by"]

@@ -11,23 +11,17 @@ from msgspec import Struct
 from routedeck.core.base.clock import HOUR_MS
 from routedeck.core.journal.kinds import kind_of, load_record
 from routedeck.core.journal.reader import JournalDamaged, JournalReader
-from routedeck.core.model.plan_records import Attempt, Version, Workflow
-from routedeck.core.model.race_records import Race
-from routedeck.core.model.records import (
-    Approval,
-    Attestation,
-    Batch,
-    Dismissal,
-    Evidence,
-    Question,
-    Record,
-    Review,
-    Run,
-    Trust,
-)
+from routedeck.core.model.records.base import Record
+from routedeck.core.model.records.batches import Batch
+from routedeck.core.model.records.decisions import Approval, Dismissal, Question, Trust
+from routedeck.core.model.records.plans import Attempt, Version, Workflow
+from routedeck.core.model.records.races import Race
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.routes import Attestation, Evidence
+from routedeck.core.model.records.runs import Run
+from routedeck.core.model.records.status import STATUS_WORDS, status_key
+from routedeck.core.model.records.trials import Trial, TrialAttempt
 from routedeck.core.model.sort_key import FINISHED, UNFINISHED, sort_key, sort_key_under
-from routedeck.core.model.status import STATUS_WORDS, status_key
-from routedeck.core.model.trial_records import Trial, TrialAttempt
 from routedeck.core.model.usage import Usage
 
 PROJECTION_SUBJECT = "journal/projection"

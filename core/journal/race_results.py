@@ -3,10 +3,10 @@
 from routedeck.core.base.home import Home
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.journal.review_state import latest_review, review_state
-from routedeck.core.model.race_records import AttemptResult, AttemptVerdict, Race
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.races import AttemptResult, AttemptVerdict, Race
+from routedeck.core.model.records.runs import Run
+from routedeck.core.model.records.status import STATUS_WORDS, status_key
 from routedeck.core.model.run_totals import total_usage, with_descendants
-from routedeck.core.model.status import STATUS_WORDS, status_key
 from routedeck.core.model.usage import Usage
 
 

@@ -17,10 +17,12 @@ from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.base.fixes import Fix, Hint, HintLike
 from routedeck.core.base.home import disk_full
 from routedeck.core.journal.kinds import ADDRESSABLE, RECORD_TYPES, R, kind_of, load_record
-from routedeck.core.model.plan_records import Workflow
-from routedeck.core.model.race_records import Race
-from routedeck.core.model.records import Attestation, Evidence, Record, Run, Seal, evidence_id
-from routedeck.core.model.status import EntryKind
+from routedeck.core.model.records.base import Record
+from routedeck.core.model.records.plans import Workflow
+from routedeck.core.model.records.races import Race
+from routedeck.core.model.records.routes import Attestation, Evidence, evidence_id
+from routedeck.core.model.records.runs import Run, Seal
+from routedeck.core.model.records.status import EntryKind
 from routedeck.core.model.tasks import DataClass
 
 FORMAT = 2

@@ -1,7 +1,7 @@
 """Pairs a work with the run that took over its change at a landing, to repair it."""
 
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 
 
 def original_of(journal: JournalReader, run: Run) -> Run | None:

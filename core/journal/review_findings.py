@@ -9,7 +9,9 @@ from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.base.structs import replace
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model.findings import Finding
-from routedeck.core.model.records import Dismissal, Review, Run
+from routedeck.core.model.records.decisions import Dismissal
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import Run
 
 
 def reported_by(reviewer: Run) -> tuple[Finding, ...]:

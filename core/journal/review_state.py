@@ -5,7 +5,8 @@ from typing import NamedTuple
 from routedeck.core.base.home import Home
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model.check_states import ReviewState
-from routedeck.core.model.records import Review, Run
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import Run
 from routedeck.core.text.free_text import free_fields
 
 _BUT_SEEN = tuple(name for name in BULKY_FIELDS if name != "seen")

@@ -7,9 +7,10 @@ from routedeck.core.journal.kinds import load_record
 from routedeck.core.journal.projection import events_of
 from routedeck.core.journal.reader import JournalReader
 from routedeck.core.model.outcomes import Outcome, model_name
-from routedeck.core.model.race_records import AttemptResult, Race
-from routedeck.core.model.records import Cycle, Fate, Review, Run
-from routedeck.core.model.trial_records import TrialAttempt
+from routedeck.core.model.records.races import AttemptResult, Race
+from routedeck.core.model.records.reviews import Cycle, Review
+from routedeck.core.model.records.runs import Fate, Run
+from routedeck.core.model.records.trials import TrialAttempt
 from routedeck.core.text.free_text import free_fields
 
 MOMENTS = frozenset({"state", "check_state", "fate", "cycles"})

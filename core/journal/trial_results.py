@@ -1,8 +1,8 @@
 """Reads a trial's runs and attempts, and what earlier trials have prepared."""
 
 from routedeck.core.journal.reader import JournalReader
-from routedeck.core.model.records import Run
-from routedeck.core.model.trial_records import Preparation, Trial, TrialAttempt
+from routedeck.core.model.records.runs import Run
+from routedeck.core.model.records.trials import Preparation, Trial, TrialAttempt
 from routedeck.core.text.free_text import free_fields
 
 _SINCE = "(SELECT rowid FROM records WHERE kind = 'trial' AND id = ?2)"

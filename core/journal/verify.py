@@ -21,7 +21,9 @@ from routedeck.core.journal.projection import (
     recorded_projection,
 )
 from routedeck.core.journal.reader import UNREADABLE, JournalReader
-from routedeck.core.model.records import Attestation, Evidence, Record, Run
+from routedeck.core.model.records.base import Record
+from routedeck.core.model.records.routes import Attestation, Evidence
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.sort_key import FINISHED, UNFINISHED
 from routedeck.core.rules.evidence import validity
 from routedeck.core.text.free_text import free_fields

@@ -41,7 +41,9 @@ from routedeck.core.journal.reader import (
     journal_problem,
 )
 from routedeck.core.journal.schema import create_tables
-from routedeck.core.model.records import Evidence, Record, Run
+from routedeck.core.model.records.base import Record
+from routedeck.core.model.records.routes import Evidence
+from routedeck.core.model.records.runs import Run
 from routedeck.core.text.free_text import free_fields
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from routedeck.core.model.providers import maker, maker_of_model
-from routedeck.core.model.records import Route
+from routedeck.core.model.records.routes import Route
 
 Part = Literal["author", "reviewer"]
 _RELEASE = re.compile(r"[-@](20\d\d-?\d\d-?\d\d|latest)$|\[1m\]$")

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from routedeck.core.model.permissions import Permission
-from routedeck.core.model.plan_records import CriterionOutcome, Disposition
-from routedeck.core.model.records import Decision, LandTerms, RouteOverride, Scope
+from routedeck.core.model.records.decisions import LandTerms
+from routedeck.core.model.records.plans import CriterionOutcome, Disposition
+from routedeck.core.model.records.runs import Decision, RouteOverride, Scope
 from routedeck.core.model.tasks import DataClass, FurtherProbe, Task
 from routedeck.core.model.usage import Budget, OnLimit
 

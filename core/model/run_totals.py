@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import add
 
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.usage import Usage
 
 

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from routedeck.core.base.errors import Refusal
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
-from routedeck.core.model.plan_records import Workflow
-from routedeck.core.model.records import Review, Run
+from routedeck.core.model.records.plans import Workflow
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import Run
 from routedeck.core.plans.progress import SETTLED, StageProgress, progress_of
 from routedeck.core.rules.readiness import why_plan_not_ready
 

@@ -11,9 +11,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
-from routedeck.core.model.plan_records import Attempt, Version, Workflow
-from routedeck.core.model.records import Question, Review, Run
-from routedeck.core.model.status import StageState
+from routedeck.core.model.records.decisions import Question
+from routedeck.core.model.records.plans import Attempt, Version, Workflow
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import Run
+from routedeck.core.model.records.status import StageState
 from routedeck.core.plans.resolved_stage import ResolvedStage, resolve_stages
 from routedeck.core.plans.spec import PlanSpec
 from routedeck.core.rules.readiness import why_not_ready

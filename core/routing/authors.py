@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 
 
 def authors_of(journal: JournalReader, subject: Run) -> list[str | None]:

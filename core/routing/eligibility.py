@@ -9,7 +9,7 @@ from routedeck.core.base.fixes import Fix, Hint, HintLike, OptionValue, option
 from routedeck.core.model.options import Option
 from routedeck.core.model.permissions import Permission
 from routedeck.core.model.providers import independent
-from routedeck.core.model.records import Attestation, Evidence, Route
+from routedeck.core.model.records.routes import Attestation, Evidence, Route
 from routedeck.core.model.tasks import FURTHER_PROBES, UNATTESTED_CLASSES, DataClass, Task
 from routedeck.core.model.usage import Budget, Limit
 from routedeck.core.rules.evidence import validity

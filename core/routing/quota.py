@@ -7,8 +7,8 @@ from contextlib import suppress
 from routedeck.core.base.clock import HOUR_MS
 from routedeck.core.config.settings import Limits
 from routedeck.core.journal.reader import JournalDamaged, JournalReader
-from routedeck.core.model.quota_records import Quota, quota_id
-from routedeck.core.model.records import Route
+from routedeck.core.model.records.quotas import Quota, quota_id
+from routedeck.core.model.records.routes import Route
 from routedeck.core.model.usage import Limit, Window
 
 _MAX_PAUSE_MS = 60_000

@@ -17,7 +17,8 @@ from routedeck.core.journal.reader import JournalDamaged, JournalReader
 from routedeck.core.model.options import required_options
 from routedeck.core.model.outcomes import Part
 from routedeck.core.model.providers import independent
-from routedeck.core.model.records import Route, RouteOverride, Run, Scope
+from routedeck.core.model.records.routes import Route
+from routedeck.core.model.records.runs import RouteOverride, Run, Scope
 from routedeck.core.model.requests import Delegate
 from routedeck.core.model.tasks import POOLS, Capability, Task, choose_pool, strictest
 from routedeck.core.model.usage import Budget, OnLimit

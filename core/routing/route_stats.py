@@ -4,7 +4,7 @@ from statistics import median
 from typing import Any
 
 from routedeck.core.journal.reader import JournalReader
-from routedeck.core.model.records import Route
+from routedeck.core.model.records.routes import Route
 
 LATEST_RUNS = 1000
 # Spelled as in the index that serves it.

@@ -12,7 +12,7 @@ from routedeck.core.journal.outcomes import OutcomeTable
 from routedeck.core.journal.project_settings import Project, repository_at
 from routedeck.core.journal.reader import JournalReader
 from routedeck.core.model.outcomes import Outcome, Part
-from routedeck.core.model.records import Route
+from routedeck.core.model.records.routes import Route
 from routedeck.core.model.tasks import POOLS
 from routedeck.core.routing.comparison import Compared, Comparison, compare_all
 from routedeck.core.routing.statistics import Rate, rate_of

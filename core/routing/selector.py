@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import EDIT_CONFIG, Hint, option
 from routedeck.core.model.providers import independent
-from routedeck.core.model.records import Routing
+from routedeck.core.model.records.runs import Routing
 from routedeck.core.model.tasks import choose_pool
 from routedeck.core.routing.eligibility import (
     Rejection,

@@ -4,7 +4,7 @@ from statistics import fmean
 from typing import Literal, NamedTuple
 
 from routedeck.core.journal.reader import JournalReader
-from routedeck.core.model.records import Route
+from routedeck.core.model.records.routes import Route
 from routedeck.core.model.usage import Usage
 
 _TYPICAL = {"delegate": Usage(150_000, 6_000), "review": Usage(30_000, 2_000)}

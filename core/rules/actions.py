@@ -8,8 +8,8 @@ from typing import Literal
 
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix, Hint
-from routedeck.core.model.plan_records import Workflow
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.plans import Workflow
+from routedeck.core.model.records.runs import Run
 
 Action = Literal[
     "send", "resume", "handover", "fork", "attach", "review", "apply", "undo", "discard", "land"

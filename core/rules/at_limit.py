@@ -1,6 +1,6 @@
 """Decides what a run does at a limit: move to another route, wait, or ask the operator."""
 
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.usage import Limit, OnLimit
 
 

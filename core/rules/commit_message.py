@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from routedeck.core.model.records import Handover, Run
+from routedeck.core.model.records.runs import Handover, Run
 from routedeck.core.text.masks import has_mask
 from routedeck.core.text.terminal_safe import terminal_safe
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from routedeck.core.model.records import Evidence
+from routedeck.core.model.records.routes import Evidence
 
 Validity = Literal[
     "missing",

@@ -12,7 +12,7 @@ from routedeck.core.base.home import expanded
 from routedeck.core.base.system import real_path
 from routedeck.core.config.settings import McpSettings
 from routedeck.core.model.permissions import Permission, exceeds, lowest
-from routedeck.core.model.records import Run, Scope
+from routedeck.core.model.records.runs import Run, Scope
 from routedeck.core.model.tasks import DataClass, strictest
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from routedeck.core.model.race_records import AttemptResult
+from routedeck.core.model.records.races import AttemptResult
 
 _CHECKS = {
     "passed": "its checks pass",

@@ -2,7 +2,8 @@
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import Fix, Hint, OptionValue
-from routedeck.core.model.records import Review, Run
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.verdicts import UNKNOWN_SEVERITY, Verdict
 from routedeck.core.rules.finding_history import rests_on_dismissed
 

@@ -2,7 +2,7 @@
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import Fix, Hint
-from routedeck.core.model.records import Run, RunState
+from routedeck.core.model.records.runs import Run, RunState
 
 _RECONCILE_FIRST = "It may have changed files. To see them and decide: "
 CUT_OFF = frozenset(

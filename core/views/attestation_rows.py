@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from routedeck.core.journal.reader import JournalReader
-from routedeck.core.model.records import Attestation, Route
+from routedeck.core.model.records.routes import Attestation, Route
 from routedeck.core.text.free_text import Free
 
 

@@ -1,8 +1,9 @@
 """Turns a batch into a row that holds each item's result."""
 
 from routedeck.core.journal.reader import JournalReader
-from routedeck.core.model.records import Batch, Run
-from routedeck.core.model.status import Status
+from routedeck.core.model.records.batches import Batch
+from routedeck.core.model.records.runs import Run
+from routedeck.core.model.records.status import Status
 from routedeck.core.rules.batch_results import item_state, read_result
 from routedeck.core.views.rows import BatchItemRow, BatchRow
 

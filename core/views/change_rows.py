@@ -9,7 +9,7 @@ from routedeck.core.base.structs import replace
 from routedeck.core.journal.full_diffs import FullDiff, read_full_diff
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model.findings import Finding
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.views.rows import ReviewRow, Row, RunRow, WorkflowRow
 
 

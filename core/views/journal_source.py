@@ -17,21 +17,15 @@ from routedeck.core.journal.project_settings import repository_at
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader, connect_read_only, format_of
 from routedeck.core.journal.schema import create_tables
 from routedeck.core.model.events import Event
-from routedeck.core.model.plan_records import Workflow
-from routedeck.core.model.race_records import Race
-from routedeck.core.model.records import (
-    Approval,
-    Attestation,
-    Batch,
-    Dismissal,
-    Question,
-    Review,
-    Route,
-    Run,
-    Trust,
-)
-from routedeck.core.model.status import Status
-from routedeck.core.model.trial_records import Trial
+from routedeck.core.model.records.batches import Batch
+from routedeck.core.model.records.decisions import Approval, Dismissal, Question, Trust
+from routedeck.core.model.records.plans import Workflow
+from routedeck.core.model.records.races import Race
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.routes import Attestation, Route
+from routedeck.core.model.records.runs import Run
+from routedeck.core.model.records.status import Status
+from routedeck.core.model.records.trials import Trial
 from routedeck.core.routing.statistics import rate
 from routedeck.core.text.free_text import free_fields
 from routedeck.core.views.batch_rows import batch_row

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
-from routedeck.core.model.records import Evidence, Run
+from routedeck.core.model.records.routes import Evidence
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.sort_key import lineage
 from routedeck.core.views.lookups import json_field
 from routedeck.core.views.route_rows import route_row

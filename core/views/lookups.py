@@ -4,7 +4,7 @@ from bisect import bisect_left
 from typing import TypeVar
 
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
-from routedeck.core.model.records import Record
+from routedeck.core.model.records.base import Record
 
 _R = TypeVar("_R", bound=Record)
 

@@ -1,6 +1,6 @@
 """Tells whether a result that a program may read differs from the original."""
 
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.text.masks import has_mask
 from routedeck.core.views.rows import Row, RunRow
 from routedeck.core.views.views import Views

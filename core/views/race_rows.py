@@ -5,9 +5,9 @@ from collections.abc import Callable
 from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.journal.race_results import runs_of_race, usage_of_attempt
 from routedeck.core.journal.reader import JournalReader
-from routedeck.core.model.race_records import Race
+from routedeck.core.model.records.races import Race
+from routedeck.core.model.records.status import Status
 from routedeck.core.model.run_totals import total_usage
-from routedeck.core.model.status import Status
 from routedeck.core.rules.race_ranking import rank
 from routedeck.core.views.rows import AttemptRow, RaceRow, Row, RunRow
 

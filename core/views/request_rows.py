@@ -4,7 +4,9 @@ from pathlib import Path
 
 from routedeck.core.base.structs import replace
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
-from routedeck.core.model.records import Approval, Attestation, Dismissal, Question, Run, Trust
+from routedeck.core.model.records.decisions import Approval, Dismissal, Question, Trust
+from routedeck.core.model.records.routes import Attestation
+from routedeck.core.model.records.runs import Run
 from routedeck.core.views.rows import RequestRow
 
 

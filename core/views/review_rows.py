@@ -9,8 +9,10 @@ from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.journal.review_findings import latest_findings, with_dismissals
 from routedeck.core.journal.review_state import Staleness, staleness
 from routedeck.core.model.findings import Finding
-from routedeck.core.model.records import Cycle, PanelMember, Question, Review, Run
-from routedeck.core.model.status import review_status
+from routedeck.core.model.records.decisions import Question
+from routedeck.core.model.records.reviews import Cycle, PanelMember, Review
+from routedeck.core.model.records.runs import Run
+from routedeck.core.model.records.status import review_status
 from routedeck.core.model.verdicts import Check
 from routedeck.core.views.rows import CycleRow, ReviewRow
 

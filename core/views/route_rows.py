@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from routedeck.core.base.clock import now
 from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.journal.reader import JournalDamaged, JournalReader
-from routedeck.core.model.records import Evidence, Route
+from routedeck.core.model.records.routes import Evidence, Route
 from routedeck.core.model.tasks import POOLS
 from routedeck.core.routing.eligibility import RouteState
 from routedeck.core.routing.quota import current_windows, limit_in_force, quotas_of

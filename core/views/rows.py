@@ -12,8 +12,9 @@ from routedeck.core.base.fixes import Fix
 from routedeck.core.model.check_states import CheckState, ReviewState
 from routedeck.core.model.file_diffs import LeftOut
 from routedeck.core.model.findings import Finding
-from routedeck.core.model.records import HeldBack, PanelMember
-from routedeck.core.model.status import EntryKind, StageState, Status
+from routedeck.core.model.records.reviews import PanelMember
+from routedeck.core.model.records.runs import HeldBack
+from routedeck.core.model.records.status import EntryKind, StageState, Status
 from routedeck.core.model.usage import Budget, Limit, Usage, Window
 from routedeck.core.model.verdicts import Check, Verdict
 from routedeck.core.routing.statistics import Rate

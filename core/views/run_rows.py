@@ -12,9 +12,11 @@ from routedeck.core.base.home import Home
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.journal.review_state import latest_review, review_state
 from routedeck.core.journal.trial_results import solved_by
-from routedeck.core.model.plan_records import Workflow
-from routedeck.core.model.records import Approval, Evidence, Run
-from routedeck.core.model.status import ACTIVE, RETRYING, Status, status_of
+from routedeck.core.model.records.decisions import Approval
+from routedeck.core.model.records.plans import Workflow
+from routedeck.core.model.records.routes import Evidence
+from routedeck.core.model.records.runs import Run
+from routedeck.core.model.records.status import ACTIVE, RETRYING, Status, status_of
 from routedeck.core.rules.actions import Action, offered_actions
 from routedeck.core.rules.at_limit import awaits_engine
 from routedeck.core.rules.evidence import validity

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from routedeck.core.model.events import Event
 from routedeck.core.model.external import ExternalAnswer
-from routedeck.core.model.status import Status
+from routedeck.core.model.records.status import Status
 from routedeck.core.model.usage import Usage
 from routedeck.core.views.listing import Listing
 from routedeck.core.views.query import Query

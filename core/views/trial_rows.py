@@ -9,10 +9,10 @@ from msgspec import Struct
 from routedeck.core.base.fixes import Fix, Hint, option
 from routedeck.core.journal.reader import JournalReader
 from routedeck.core.journal.trial_results import attempts_of, can_continue, runs_of_trial
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
+from routedeck.core.model.records.status import Status
+from routedeck.core.model.records.trials import Outcome, Preparation, Trial, TrialAttempt
 from routedeck.core.model.run_totals import total_usage
-from routedeck.core.model.status import Status
-from routedeck.core.model.trial_records import Outcome, Preparation, Trial, TrialAttempt
 from routedeck.core.model.usage import Budget, Usage
 from routedeck.core.text.free_text import Free
 from routedeck.core.views.rows import Row

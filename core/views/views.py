@@ -17,8 +17,9 @@ from routedeck.core.base.structs import replace
 from routedeck.core.journal.ids import full_id, only_match
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.model.events import Event
-from routedeck.core.model.records import Route, Run
-from routedeck.core.model.status import ACTIVE, Status
+from routedeck.core.model.records.routes import Route
+from routedeck.core.model.records.runs import Run
+from routedeck.core.model.records.status import ACTIVE, Status
 from routedeck.core.text.free_text import without_text
 from routedeck.core.views.hosts.calls import on_its_host
 from routedeck.core.views.hosts.host import Host

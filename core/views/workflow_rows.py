@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix, Hint, HintLike
 from routedeck.core.journal.reader import JournalReader
-from routedeck.core.model.plan_records import Version, Workflow
-from routedeck.core.model.records import Approval, Run
-from routedeck.core.model.status import StageState, Status
+from routedeck.core.model.records.decisions import Approval
+from routedeck.core.model.records.plans import Version, Workflow
+from routedeck.core.model.records.runs import Run
+from routedeck.core.model.records.status import StageState, Status
 from routedeck.core.views.rows import Detail, PlanVersion, PlanWorkRow, StageRow, WorkflowRow
 
 OUTCOMES: dict[str, Status] = {"achieved": "done", "partial": "partial", "abandoned": "cancelled"}

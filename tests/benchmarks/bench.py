@@ -12,7 +12,7 @@ from statistics import median
 
 import psutil
 
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.requests import Delegate
 from tests.benchmarks.desk import furnish, script
 from tests.benchmarks.figures import Figure

@@ -7,8 +7,11 @@ plan is only on record. Every fifth of the lone runs came over MCP.
 import json
 
 from routedeck.core.model.findings import Finding
-from routedeck.core.model.plan_records import Attempt, Execution, Version, Workflow
-from routedeck.core.model.records import Batch, Cycle, Origin, Review, Scope
+from routedeck.core.model.records.base import Origin
+from routedeck.core.model.records.batches import Batch
+from routedeck.core.model.records.plans import Attempt, Execution, Version, Workflow
+from routedeck.core.model.records.reviews import Cycle, Review
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.usage import Usage
 from routedeck.core.model.verdicts import Verdict
 from routedeck.core.plans.resolved_stage import resolve_stages

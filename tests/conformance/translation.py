@@ -12,7 +12,7 @@ from routedeck.core.base.home import Home
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.providers import independent
-from routedeck.core.model.records import Attestation, Evidence
+from routedeck.core.model.records.routes import Attestation, Evidence
 from routedeck.core.model.requests import Delegate
 from routedeck.core.roles.library import with_role
 from routedeck.core.routing.route_query import RouteQuery

@@ -21,7 +21,7 @@ from routedeck.core.config.backend_settings import AcpSettings
 from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.config.documents import read_document
 from routedeck.core.model.backend import SessionSpec
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.plans.diff import plan_diff
 from routedeck.core.plans.graph import cycles_in, in_order
 from routedeck.core.plans.resolved_stage import resolve_stages, stage_prompt

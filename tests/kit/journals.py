@@ -11,7 +11,8 @@ from routedeck.core.base.process_id import ProcessId
 from routedeck.core.base.structs import replace
 from routedeck.core.journal import writer
 from routedeck.core.journal.reader import TranscriptChunk
-from routedeck.core.model.records import Evidence, Route, Routing, Run, Scope
+from routedeck.core.model.records.routes import Evidence, Route
+from routedeck.core.model.records.runs import Routing, Run, Scope
 from routedeck.core.model.tasks import Task
 from routedeck.core.model.usage import Usage
 

@@ -11,7 +11,7 @@ from msgspec import inspect
 from docs import generate
 from routedeck.bridges.agents import known_agents
 from routedeck.core.config.settings import Config
-from routedeck.core.model.records import Run, RunState
+from routedeck.core.model.records.runs import Run, RunState
 from routedeck.core.roles.role import NamedRole
 from tests.kit.command_lines import ROOT as COMMANDS
 from tests.kit.manual import PAGES, ROOT, blocks, examples, spans

@@ -13,7 +13,7 @@ import pytest
 
 from routedeck.bridges.agents import known_agents
 from routedeck.core.config.settings import Config
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.usage import Budget
 from tests.kit import claude, codex, stand_in_agent
 from tests.kit.git import git

@@ -18,7 +18,7 @@ import psutil
 
 from routedeck.core.base.errors import Problem, Refusal
 from routedeck.core.model import requests
-from routedeck.core.model.records import RouteOverride, Run, Scope
+from routedeck.core.model.records.runs import RouteOverride, Run, Scope
 from tests.core.plans.specs import plan, stage
 from tests.kit.git import git
 from tests.kit.model_server import Reply

@@ -11,7 +11,7 @@ import pytest
 
 from routedeck.core.base.lazy_import import load_module
 from routedeck.core.model import requests
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
 from tests.kit.model_server import Reply
 from tests.kit.sandbox import eventually
 from tests.toughness.forms import only_long

@@ -7,7 +7,7 @@ import pytest
 from routedeck.core.base.errors import Refusal
 from routedeck.core.model import requests
 from routedeck.core.model.backend import UsageReport
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.usage import Budget, Usage
 from tests.core.engine.in_process import Rig
 from tests.core.plans.specs import plan

@@ -10,8 +10,10 @@ import pytest
 from routedeck.core.base.errors import Problem
 from routedeck.core.journal.verify import verify_journal
 from routedeck.core.model import requests
-from routedeck.core.model.plan_records import Workflow
-from routedeck.core.model.records import Batch, Review, Run
+from routedeck.core.model.records.batches import Batch
+from routedeck.core.model.records.plans import Workflow
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import Run
 from tests.core.engine.in_process import Rig
 from tests.core.plans.specs import plan, stage
 from tests.kit.sandbox import verdict

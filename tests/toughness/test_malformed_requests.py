@@ -13,7 +13,7 @@ from routedeck.core import VERSION
 from routedeck.core.base.errors import BadInput, Problem, Refusal
 from routedeck.core.ipc.protocol import Envelope, Reply, read_envelope, read_request
 from routedeck.core.model import requests
-from routedeck.core.model.records import RouteOverride, Scope
+from routedeck.core.model.records.runs import RouteOverride, Scope
 from routedeck.core.model.usage import Budget
 from tests.core.plans.specs import plan, stage
 from tests.fuzz.strategies import places_in

@@ -13,7 +13,7 @@ from routedeck.bridges.api import backend as api
 from routedeck.core.base.clock import now
 from routedeck.core.journal.verify import verify_journal
 from routedeck.core.model import requests
-from routedeck.core.model.records import RouteOverride, Run, Scope
+from routedeck.core.model.records.runs import RouteOverride, Run, Scope
 from tests.core.engine.in_process import Rig
 from tests.kit.model_server import Call, Reply
 from tests.kit.sandbox import batch_result

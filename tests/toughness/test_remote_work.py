@@ -15,8 +15,9 @@ import pytest
 from routedeck.core.base.errors import Problem
 from routedeck.core.config.settings import HostSettings
 from routedeck.core.model import requests
-from routedeck.core.model.race_records import Race
-from routedeck.core.model.records import LandTerms, RouteOverride, Run, Scope
+from routedeck.core.model.records.decisions import LandTerms
+from routedeck.core.model.records.races import Race
+from routedeck.core.model.records.runs import RouteOverride, Run, Scope
 from routedeck.tui.services.hosts import open_host
 from tests.kit.git import git
 from tests.kit.hosts import Hosts

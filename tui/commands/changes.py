@@ -10,7 +10,7 @@ from routedeck.core.base.fixes import Fix
 from routedeck.core.base.structs import replace
 from routedeck.core.journal.full_diffs import read_full_diff
 from routedeck.core.model import requests
-from routedeck.core.model.records import Decision, Run
+from routedeck.core.model.records.runs import Decision, Run
 from routedeck.core.rules.actions import cleaned_refusal
 from routedeck.core.rules.turn_outcome import UNCERTAIN
 from routedeck.core.text.terminal_safe import terminal_safe

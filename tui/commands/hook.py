@@ -9,7 +9,7 @@ from typer import Context, Option
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.model import requests
-from routedeck.core.model.records import RouteOverride
+from routedeck.core.model.records.runs import RouteOverride
 from routedeck.core.model.tasks import DataClass
 from routedeck.core.rules.gate import DEFAULT_THRESHOLD, Threshold
 from routedeck.tui.commands.support.command import INTERRUPTED, Commands, operator

@@ -9,7 +9,7 @@ from typer import Context, Option
 
 from routedeck.core.base.errors import BadInput
 from routedeck.core.model import requests
-from routedeck.core.model.records import LandTerms
+from routedeck.core.model.records.decisions import LandTerms
 from routedeck.tui.commands.support import options as opt
 from routedeck.tui.commands.support.command import Commands, operator
 from routedeck.tui.services.context import OperatorContext

@@ -12,7 +12,7 @@ from typer import Context, Option
 
 from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.base.fixes import Fix
-from routedeck.core.model.status import ACTIVE
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.views.query import EVERYTHING, Query
 from routedeck.core.views.rows import Kind, ReviewRow, RouteRow, Row, RunRow, WorkflowRow
 from routedeck.tui.commands.support.command import Commands, monitor

@@ -10,7 +10,7 @@ from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.base.fixes import Fix
 from routedeck.core.config.validation import choose
 from routedeck.core.model import requests
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.tasks import DATA_CLASSES, FURTHER_PROBES
 from routedeck.core.rules.attestations import check_statement
 from routedeck.core.views.rows import RequestRow

@@ -10,7 +10,7 @@ from routedeck.core.base.errors import BadInput
 from routedeck.core.base.structs import replace
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import Permission
-from routedeck.core.model.status import ACTIVE
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.model.usage import Budget
 from routedeck.core.text.terminal_safe import terminal_safe
 from routedeck.tui.commands.support import options as opt

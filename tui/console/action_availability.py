@@ -2,7 +2,7 @@
 
 from routedeck.core.config.backend_settings import AcpSettings, ApiSettings, PtySettings
 from routedeck.core.config.catalog import RouteCatalog
-from routedeck.core.model.status import ACTIVE
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.views.rows import ReviewRow, RouteRow, Row, RunRow, WorkflowRow
 from routedeck.core.views.views import Views
 

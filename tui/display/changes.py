@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from routedeck.core.model.status import ACTIVE
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.model.tasks import ROLE_ALIASES, ROLES
 from routedeck.core.views.rows import Detail, RunRow
 from routedeck.tui.display.landing import about_landing

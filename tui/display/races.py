@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from routedeck.core.model.status import ACTIVE
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.model.usage import Usage
 from routedeck.core.views.rows import AttemptRow, RaceRow, RunRow
 from routedeck.tui.display import readiness, tables

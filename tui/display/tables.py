@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Any
 
 from routedeck.core.base import clock
-from routedeck.core.model.status import ACTIVE
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.model.usage import Limit, Window
 from routedeck.core.rules.turn_outcome import SETTING_UP
 from routedeck.core.views.rows import CycleRow, Kind, ReviewRow, RouteRow, Row, RunRow, WorkflowRow

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from routedeck.core.model.status import ACTIVE
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.views.rows import Row, RunRow
 from routedeck.tui.display.layout import formats, glyphs
 from routedeck.tui.display.layout.text import Line, Span, blank, fit

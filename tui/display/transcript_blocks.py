@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import dropwhile, islice, takewhile
 
-from routedeck.core.model.status import EntryKind
+from routedeck.core.model.records.status import EntryKind
 from routedeck.core.text.terminal_safe import terminal_safe
 from routedeck.core.views.rows import TranscriptEntry
 from routedeck.tui.display.layout.blocks import Block, Fold, text_of, wrapped

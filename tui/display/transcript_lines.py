@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from routedeck.core.model.status import EntryKind
+from routedeck.core.model.records.status import EntryKind
 from routedeck.core.views.rows import TranscriptEntry
 from routedeck.tui.display.layout.formats import plural
 from routedeck.tui.display.layout.text import Paragraph, Span, Tone, paragraphs, span

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from routedeck.core.model.trial_records import SKIPPED_BECAUSE
+from routedeck.core.model.records.trials import SKIPPED_BECAUSE
 from routedeck.core.routing.statistics import rate
 from routedeck.core.views.trial_rows import AttemptState, TrialRow
 from routedeck.tui.display.layout import formats, glyphs

@@ -6,8 +6,8 @@ from typing import Any
 from routedeck.core.base.errors import BadInput, Problem
 from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.model import requests
-from routedeck.core.model.plan_records import DRAFTED_BY
-from routedeck.core.model.records import RouteOverride, Scope
+from routedeck.core.model.records.plans import DRAFTED_BY
+from routedeck.core.model.records.runs import RouteOverride, Scope
 from routedeck.core.model.tasks import Task
 from routedeck.core.plans.prompts import correction_prompt, planning_prompt
 from routedeck.core.text.json_in_text import json_in

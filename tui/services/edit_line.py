@@ -6,8 +6,8 @@ from routedeck.core.base.errors import Refusal
 from routedeck.core.changes.git.command import repository_root
 from routedeck.core.changes.git.environment import git_variables
 from routedeck.core.changes.tracker import ChangeTracker
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.model.requests import Refresh
-from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.hosts.calls import on_its_host
 from routedeck.core.views.rows import Row
 from routedeck.tui.services.context import OperatorContext

@@ -16,7 +16,7 @@ from routedeck.core.base.home import TOKEN_VARIABLE
 from routedeck.core.base.structs import replace
 from routedeck.core.config.load import read_config
 from routedeck.core.config.settings import HostSettings
-from routedeck.core.model.records import Route
+from routedeck.core.model.records.routes import Route
 from routedeck.core.views.hosts.host import Access, HostStatus
 from routedeck.core.views.views import Views
 from routedeck.tui.services.context import OperatorContext, ReadOnlyContext, no_counterpart

@@ -9,7 +9,7 @@ from routedeck.core.changes.git.environment import git_variables
 from routedeck.core.changes.landing.branch import choose_target
 from routedeck.core.config.project_file import checkout_top
 from routedeck.core.journal.repairs import first_run_to_land
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.rules.commit_message import default_message
 from routedeck.core.views.hosts.calls import on_its_host
 from routedeck.core.views.rows import RunRow

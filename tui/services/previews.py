@@ -10,7 +10,9 @@ from routedeck.core.config.project_file import project_file_path, read_project_f
 from routedeck.core.config.suggested_check import suggest_check
 from routedeck.core.journal.project_settings import Project, is_trusted, settings_text, users_folder
 from routedeck.core.model.permissions import Permission
-from routedeck.core.model.records import Review, Route, RouteOverride, Run, Scope
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.routes import Route
+from routedeck.core.model.records.runs import RouteOverride, Run, Scope
 from routedeck.core.model.requests import Delegate, ReviewChanges, ReviewTerms
 from routedeck.core.model.tasks import Task
 from routedeck.core.roles.library import RoleLibrary, with_role

@@ -2,7 +2,7 @@
 
 import sys
 
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.text.masks import has_mask
 from routedeck.core.views.masking import result_is_masked
 from routedeck.core.views.rows import Row

@@ -15,8 +15,8 @@ from routedeck.bridges.harness.journal.routes import route_id
 from routedeck.bridges.harness.journal.work_item import ENDED, UNFINISHED, Step, WorkItem
 from routedeck.core.model.external import ExternalAnswer
 from routedeck.core.model.findings import Finding
+from routedeck.core.model.records.status import Status
 from routedeck.core.model.sort_key import sort_key
-from routedeck.core.model.status import Status
 from routedeck.core.model.verdicts import Verdict, check_verdict
 from routedeck.core.views.rows import Detail, RunRow
 

@@ -12,8 +12,8 @@ from routedeck.bridges.harness.io.redactor import Redactor
 from routedeck.bridges.harness.journal.envelopes import Address, BridgedEnvelope, open_bridged
 from routedeck.bridges.harness.journal.routes import route_id
 from routedeck.bridges.harness.journal.work_item import ENDED, UNFINISHED, WorkItem
+from routedeck.core.model.records.status import ACTIVE, Status
 from routedeck.core.model.sort_key import sort_key, sort_key_under
-from routedeck.core.model.status import ACTIVE, Status
 from routedeck.core.rules.batch_results import ItemResult
 from routedeck.core.views.rows import BatchItemRow, BatchRow, Detail, RunRow
 

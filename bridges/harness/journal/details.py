@@ -12,7 +12,7 @@ from routedeck.bridges.harness.journal import assignments, batches, routes, task
 from routedeck.bridges.harness.journal.owner import OwnerRecords
 from routedeck.bridges.harness.journal.reviews import Loop
 from routedeck.bridges.harness.journal.transcript import Reading, RecordTranscript
-from routedeck.core.model.status import ACTIVE
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.views.rows import BatchRow, Detail
 
 

@@ -20,7 +20,7 @@ from routedeck.bridges.harness.journal.rounds import with_rounds
 from routedeck.bridges.harness.journal.status import InferredStatus
 from routedeck.bridges.harness.journal.work_item import Step, WorkItem
 from routedeck.bridges.harness.sessions.sessions import Sessions
-from routedeck.core.model.status import ACTIVE
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.views.rows import ReviewRow, RouteRow, RunRow
 
 _INDEX = Decoder(dict[str, str])

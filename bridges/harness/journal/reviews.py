@@ -13,8 +13,8 @@ from routedeck.bridges.harness.journal.work_item import Step
 from routedeck.bridges.harness.sessions.calls import ITERATE, LoopEnding
 from routedeck.bridges.harness.sessions.log import SessionLog
 from routedeck.core.model.providers import maker
+from routedeck.core.model.records.status import ACTIVE, Status, stop_status
 from routedeck.core.model.sort_key import sort_key
-from routedeck.core.model.status import ACTIVE, Status, stop_status
 from routedeck.core.rules.review_outcome import decide, unreadable_cause
 from routedeck.core.views.rows import CycleRow, ReviewRow, RunRow
 

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from routedeck.bridges.harness.journal.work_item import WorkItem
 from routedeck.bridges.harness.sessions.log import SessionLog
 from routedeck.bridges.harness.sessions.sessions import Sessions
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.model.sort_key import sort_key
-from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.rows import RunRow
 
 _CANCELLING_TAKES_MS = 5_000

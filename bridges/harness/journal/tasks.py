@@ -14,8 +14,8 @@ from routedeck.bridges.harness.journal.assignments import Evidence, evidence_fac
 from routedeck.bridges.harness.journal.envelopes import Address, DirectEnvelope, open_direct
 from routedeck.bridges.harness.journal.routes import route_id
 from routedeck.bridges.harness.journal.work_item import ENDED, UNFINISHED, WorkItem
+from routedeck.core.model.records.status import ACTIVE, Status
 from routedeck.core.model.sort_key import sort_key
-from routedeck.core.model.status import ACTIVE, Status
 from routedeck.core.model.usage import Usage
 from routedeck.core.views.rows import Detail, RunRow
 

@@ -12,8 +12,8 @@ from routedeck.bridges.harness.sessions.events import NEWEST_FORMAT
 from routedeck.bridges.harness.sessions.log import SessionLog
 from routedeck.bridges.harness.sessions.registry import Bridge
 from routedeck.bridges.harness.sessions.summary import SessionTotals
+from routedeck.core.model.records.status import QUIET_AFTER_MS, Status
 from routedeck.core.model.sort_key import sort_key
-from routedeck.core.model.status import QUIET_AFTER_MS, Status
 from routedeck.core.views.rows import Detail, RunRow
 
 _NATIVE = ("spawn", "fork")

@@ -29,7 +29,7 @@ from routedeck.bridges.harness.sessions.rows import (
 from routedeck.bridges.harness.sessions.summary import SUBMITS
 from routedeck.bridges.harness.sessions.transcript import LogTranscript
 from routedeck.bridges.harness.sessions.tree import trees
-from routedeck.core.model.status import QUIET_AFTER_MS
+from routedeck.core.model.records.status import QUIET_AFTER_MS
 from routedeck.core.views.rows import Detail, RunRow
 
 

@@ -21,7 +21,7 @@ from routedeck.bridges.harness.sessions.events import (
 )
 from routedeck.bridges.harness.sessions.log import SessionLog
 from routedeck.bridges.harness.sessions.log_reader import LogLines, Rewritten, near_end
-from routedeck.core.model.status import EntryKind
+from routedeck.core.model.records.status import EntryKind
 from routedeck.core.views.rows import TranscriptEntry
 
 _PIECES_AT_ONCE = 32

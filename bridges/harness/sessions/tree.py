@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.model.sort_key import sort_key, sort_key_under
-from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.rows import RunRow
 
 _MAX_DEPTH = 32

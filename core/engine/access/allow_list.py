@@ -11,7 +11,7 @@ from routedeck.core.config.backend_settings import ApiSettings
 from routedeck.core.config.load import read_config
 from routedeck.core.journal.project_settings import Project
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.rules.allow.matching import covering, needing_rules
 from routedeck.core.rules.allow.suggestions import suggested
 

@@ -19,7 +19,8 @@ from routedeck.core.journal.project_settings import users_folder
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.backend import ALLOWED, REFUSED, ApprovalRequest, Consent
-from routedeck.core.model.records import Approval, ApprovalState, Run
+from routedeck.core.model.records.decisions import Approval, ApprovalState
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.requests import Answer
 from routedeck.core.rules.key_files import is_key_file, names_key_file
 from routedeck.core.text.terminal_safe import spelled_out

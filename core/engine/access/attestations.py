@@ -11,7 +11,8 @@ from routedeck.core.engine.access.caller import Caller
 from routedeck.core.journal.ids import full_id, new_id
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import Attestation, Run
+from routedeck.core.model.records.routes import Attestation
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.requests import Answer, Attest, Revoke
 from routedeck.core.rules.attestations import check_statement
 

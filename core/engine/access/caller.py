@@ -19,7 +19,8 @@ from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.engine.sessions.process_tracker import ProcessTracker
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model.permissions import Permission, exceeds, lowest
-from routedeck.core.model.records import Origin, Run, Scope
+from routedeck.core.model.records.base import Origin
+from routedeck.core.model.records.runs import Run, Scope
 from routedeck.core.model.tasks import Task, strictest
 from routedeck.core.rules.mcp_limits import McpLimits
 

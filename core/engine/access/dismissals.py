@@ -17,7 +17,8 @@ from routedeck.core.journal.project_settings import users_folder
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.journal.review_findings import dismissals_of, find_finding
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import Dismissal, Run
+from routedeck.core.model.records.decisions import Dismissal
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.requests import Dismiss
 
 

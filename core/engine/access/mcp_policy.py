@@ -10,9 +10,10 @@ from routedeck.core.config.project_file import checkout_top
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model import requests
-from routedeck.core.model.records import Review, Run, Scope
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import Run, Scope
+from routedeck.core.model.records.work import Work
 from routedeck.core.model.tasks import strictest
-from routedeck.core.model.work import Work
 
 
 def admit(request: requests.AnyRequest, caller: Caller, journal: JournalReader, home: Home) -> None:

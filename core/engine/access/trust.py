@@ -19,7 +19,8 @@ from routedeck.core.journal.project_settings import (
     users_folder,
 )
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import Scope, Trust
+from routedeck.core.model.records.decisions import Trust
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.requests import TrustProject
 
 

@@ -9,8 +9,11 @@ from routedeck.core.journal.masking import original_gone
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.backend import Exchange, ToolUse
-from routedeck.core.model.plan_records import Version, Workflow
-from routedeck.core.model.records import Question, Record, Review, Run
+from routedeck.core.model.records.base import Record
+from routedeck.core.model.records.decisions import Question
+from routedeck.core.model.records.plans import Version, Workflow
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import Run
 from routedeck.core.rules.prompts import AFTER_LIMIT, handover_prompt
 from routedeck.core.text.masks import has_mask, with_mask_note
 

@@ -4,7 +4,9 @@ from routedeck.core.base.clock import now
 from routedeck.core.base.structs import replace
 from routedeck.core.journal.ids import new_id
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import LandTerms, Question, QuestionKind, Review, Run
+from routedeck.core.model.records.decisions import LandTerms, Question, QuestionKind
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import Run
 
 
 def put_question(

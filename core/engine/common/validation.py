@@ -11,7 +11,7 @@ from routedeck.core.base.structs import replace
 from routedeck.core.base.system import real_path
 from routedeck.core.model.backend import Image
 from routedeck.core.model.permissions import tools_for
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.requests import MAX_PROMPT
 
 _EXCERPT = 120

@@ -25,7 +25,7 @@ from routedeck.core.engine.sessions.process_tracker import EngineSessionHost
 from routedeck.core.engine.sessions.run_session import spec_of
 from routedeck.core.journal.reader import TranscriptChunk
 from routedeck.core.model.backend import Attachable, ResumeSpec
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.rules.actions import check_allowed
 
 _POLL_SECONDS = 0.25

@@ -18,8 +18,8 @@ from routedeck.core.engine.jobs.landing.rivals import sole_choice
 from routedeck.core.engine.jobs.plan.worktrees import discard_stages
 from routedeck.core.engine.jobs.race.choice import discard_others, record_choice
 from routedeck.core.journal.review_state import latest_review, review_state
-from routedeck.core.model.race_records import Race
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.races import Race
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.requests import Dispose, Reconcile
 from routedeck.core.plans.merged_work import why_work_not_ready
 from routedeck.core.rules.actions import check_allowed

@@ -20,8 +20,8 @@ from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.handlers.changes import dispose
 from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.sessions import tool_history
-from routedeck.core.model.plan_records import Workflow
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.plans import Workflow
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.requests import Clean, Dispose
 from routedeck.core.model.space import FREED, SpaceItem, SpaceKind
 from routedeck.core.plans.merged_work import stage_runs

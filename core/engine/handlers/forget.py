@@ -18,7 +18,8 @@ from routedeck.core.engine.common.questions import close_questions
 from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.runs.turn_end import hold_unstarted
 from routedeck.core.journal.forget_scope import ForgetScope, check_forgettable, forget_scope_of
-from routedeck.core.model.records import Dismissal, Evidence
+from routedeck.core.model.records.decisions import Dismissal
+from routedeck.core.model.records.routes import Evidence
 from routedeck.core.model.requests import Forget
 from routedeck.core.rules.turn_outcome import CANCELLED
 from routedeck.core.text.free_text import free_fields

@@ -29,10 +29,13 @@ from routedeck.core.engine.runs.turn_end import (
     hold_unstarted,
 )
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.plan_records import Workflow
-from routedeck.core.model.race_records import Race
-from routedeck.core.model.records import Approval, Batch, Review, Run
-from routedeck.core.model.trial_records import Trial
+from routedeck.core.model.records.batches import Batch
+from routedeck.core.model.records.decisions import Approval
+from routedeck.core.model.records.plans import Workflow
+from routedeck.core.model.records.races import Race
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import Run
+from routedeck.core.model.records.trials import Trial
 from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.rules.at_limit import awaits_engine
 from routedeck.core.rules.turn_outcome import ENGINE_LOST

@@ -9,7 +9,7 @@ from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.jobs.job import Job, JobServices
 from routedeck.core.engine.jobs.landing.queue import queue_of
 from routedeck.core.engine.limits.scheduler import SlotLoan
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.requests import Wait
 
 

@@ -10,7 +10,8 @@ from routedeck.core.engine.common.validation import checked_scope
 from routedeck.core.engine.jobs.job import Job, JobServices
 from routedeck.core.journal.ids import check_chosen_id, new_id
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import Batch, Run, Scope
+from routedeck.core.model.records.batches import Batch
+from routedeck.core.model.records.runs import Run, Scope
 from routedeck.core.model.requests import BatchItem, Delegate, StartBatch
 from routedeck.core.roles.library import RoleLibrary
 from routedeck.core.rules.batch_results import item_prompt, item_state

@@ -18,8 +18,8 @@ from routedeck.core.engine.runs.dispatcher import Dispatcher
 from routedeck.core.engine.runs.registry import RunRegistry
 from routedeck.core.engine.sessions.managed_session import SessionFactory
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import Run
-from routedeck.core.model.work import Work
+from routedeck.core.model.records.runs import Run
+from routedeck.core.model.records.work import Work
 
 
 class Jobs(dict[str, "Job"]):

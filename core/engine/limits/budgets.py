@@ -9,11 +9,12 @@ from routedeck.core.config.catalog import RouteCatalog
 from routedeck.core.journal.race_results import runs_of_race
 from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.journal.trial_results import runs_of_trial
-from routedeck.core.model.plan_records import Execution, Workflow
-from routedeck.core.model.race_records import Race
-from routedeck.core.model.records import Review, Run
+from routedeck.core.model.records.plans import Execution, Workflow
+from routedeck.core.model.records.races import Race
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import Run
+from routedeck.core.model.records.trials import Trial
 from routedeck.core.model.run_totals import with_descendants
-from routedeck.core.model.trial_records import Trial
 from routedeck.core.model.usage import Budget
 
 _ANEW = Hint.of(

@@ -10,8 +10,8 @@ from routedeck.core.base.structs import replace
 from routedeck.core.config.settings import Limits
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.backend import LimitReached
-from routedeck.core.model.quota_records import Quota, quota_id
-from routedeck.core.model.records import Route
+from routedeck.core.model.records.quotas import Quota, quota_id
+from routedeck.core.model.records.routes import Route
 from routedeck.core.model.usage import Limit, Window
 from routedeck.core.routing.quota import limit_in_force, next_limit, quotas_of
 

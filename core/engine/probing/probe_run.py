@@ -27,7 +27,7 @@ from routedeck.core.model.backend import (
 from routedeck.core.model.echo_tool import EchoTool
 from routedeck.core.model.options import Option
 from routedeck.core.model.permissions import lowest
-from routedeck.core.model.records import Route
+from routedeck.core.model.records.routes import Route
 from routedeck.core.model.usage import Limit, Usage
 
 # After these a text probe would only fail in the same way.

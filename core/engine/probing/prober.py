@@ -21,7 +21,7 @@ from routedeck.core.engine.probing.probe_run import ProbeGate, ProbeRun
 from routedeck.core.engine.probing.probes import PROBES
 from routedeck.core.engine.sessions.managed_session import SessionFactory
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import Evidence, Route
+from routedeck.core.model.records.routes import Evidence, Route
 from routedeck.core.model.requests import Qualify
 from routedeck.core.model.tasks import Task
 from routedeck.core.model.usage import Usage

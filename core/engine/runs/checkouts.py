@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from routedeck.core.base.errors import Problem
 from routedeck.core.base.home import Home
 from routedeck.core.changes.checkout import Checkout
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 
 
 @dataclass

@@ -24,7 +24,8 @@ from routedeck.core.engine.sessions.process_tracker import ProcessTracker
 from routedeck.core.journal.project_settings import Project
 from routedeck.core.journal.reader import BULKY_FIELDS, TranscriptChunk
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import Review, Run
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.verdicts import Check
 from routedeck.core.rules.readiness import other_check
 from routedeck.core.text.masks import with_mask_note

@@ -17,7 +17,7 @@ from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.errors import as_problem
 from routedeck.core.engine.runs.full_diff import reviewed_snapshot, store_full_diff
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 
 _FIRST_PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 0.25, 4.0
 

@@ -34,7 +34,8 @@ from routedeck.core.engine.runs.worktrees import check_recordable, check_unused,
 from routedeck.core.journal.ids import check_chosen_id, check_id_unused, new_id
 from routedeck.core.journal.project_settings import Project
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import Evidence, Route, Routing, Run, Scope
+from routedeck.core.model.records.routes import Evidence, Route
+from routedeck.core.model.records.runs import Routing, Run, Scope
 from routedeck.core.model.requests import Delegate, Fork, NewRun, Resume, Send
 from routedeck.core.roles.library import RoleLibrary, with_role
 from routedeck.core.routing.route_query import RouteQuery, on_route

@@ -10,7 +10,7 @@ from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.journal.full_diffs import FullDiff, read_full_diff, save_full_diff
 from routedeck.core.journal.reader import JournalReader
 from routedeck.core.model.patches import parse_patch
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.rules.line_comments import comment_at, comments_prompt
 from routedeck.core.text.free_text import map_text
 

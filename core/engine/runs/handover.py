@@ -7,7 +7,7 @@ from routedeck.core.engine.common.originals import History, pending_prompts
 from routedeck.core.engine.runs.turn import Turn
 from routedeck.core.journal.reader import TranscriptChunk
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import AT_A_LIMIT, Failover, Handover, Run
+from routedeck.core.model.records.runs import AT_A_LIMIT, Failover, Handover, Run
 from routedeck.core.routing.eligibility import RouteState
 from routedeck.core.routing.failover import ALLOWED, failover_decision
 from routedeck.core.routing.route_query import RouteQuery, on_route

@@ -20,7 +20,7 @@ from routedeck.core.engine.runs.turn_end import close_turn, with_problem
 from routedeck.core.engine.sessions.run_session import RunSession
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.model.backend import LimitReached
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.usage import Limit
 from routedeck.core.routing.eligibility import RouteState
 from routedeck.core.routing.route_query import RouteQuery

@@ -27,8 +27,8 @@ from routedeck.core.engine.sessions.managed_session import SessionFactory
 from routedeck.core.engine.sessions.process_tracker import ProcessTracker
 from routedeck.core.journal.reader import BULKY_FIELDS
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.plan_records import Workflow
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.plans import Workflow
+from routedeck.core.model.records.runs import Run
 from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.rules.actions import attached_refusal, check_not_running
 from routedeck.core.rules.turn_outcome import CANCELLED

@@ -8,7 +8,7 @@ from routedeck.core.base.clock import now
 from routedeck.core.base.structs import replace
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.model.backend import Image
-from routedeck.core.model.records import ReviewedState, Routing, Run, RunKind
+from routedeck.core.model.records.runs import ReviewedState, Routing, Run, RunKind
 from routedeck.core.model.usage import Budget
 from routedeck.core.model.verdicts import Check
 from routedeck.core.routing.route_query import RouteQuery, on_route

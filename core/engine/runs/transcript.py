@@ -19,7 +19,7 @@ from routedeck.core.model.backend import (
     ToolReturned,
     Update,
 )
-from routedeck.core.model.status import RETRYING, EntryKind
+from routedeck.core.model.records.status import RETRYING, EntryKind
 from routedeck.core.text.redaction import StreamRedactor, redact
 from routedeck.core.text.terminal_safe import encodable
 

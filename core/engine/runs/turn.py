@@ -38,7 +38,7 @@ from routedeck.core.model.backend import (
     UsageReport,
 )
 from routedeck.core.model.providers import maker_of_model
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.rules.prompts import CONTINUE_PROMPT
 from routedeck.core.rules.turn_outcome import NO_PROGRESS, TOKEN_LIMIT

@@ -11,7 +11,8 @@ from routedeck.core.engine.common.questions import close_questions, put_question
 from routedeck.core.engine.runs.verdict_reader import reading_of
 from routedeck.core.journal.reader import TranscriptChunk
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import Review, Run
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import Run
 from routedeck.core.rules.prompts import AFTER_LIMIT
 from routedeck.core.rules.readiness import other_check
 from routedeck.core.rules.turn_outcome import CANCELLED, UNCERTAIN, ending

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.verdicts import Reading, read_reply
 
 

@@ -35,7 +35,7 @@ from routedeck.core.engine.sessions.activity import SessionActivity
 from routedeck.core.engine.sessions.run_session import RunSession
 from routedeck.core.journal.reader import TranscriptChunk
 from routedeck.core.model.backend import REFUSED, ApprovalRequest, Consent, Session
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.routing.eligibility import RouteState
 from routedeck.core.routing.route_query import RouteQuery, on_route
 from routedeck.core.rules.turn_outcome import CANCELLED, SESSION_SURVIVES, SETTING_UP

@@ -14,7 +14,7 @@ from routedeck.core.engine.sessions.process_tracker import (
     ProcessTracker,
 )
 from routedeck.core.model.backend import Emit, Session, SessionSpec, StopReason
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 
 
 class SessionFactory:

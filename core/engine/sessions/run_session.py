@@ -30,7 +30,7 @@ from routedeck.core.model.backend import (
     Session,
     SessionSpec,
 )
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.rules.environment import needs_new_session
 from routedeck.core.rules.prompts import AFTER_LIMIT, history_prompt
 

@@ -12,7 +12,7 @@ import msgspec
 from routedeck.core.base.home import Home
 from routedeck.core.journal.masking import Masker
 from routedeck.core.model.backend import ToolUse
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.text.free_text import map_text
 
 FILES = "tool-calls-*.jsonl"

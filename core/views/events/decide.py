@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from routedeck.core.model.events import Event, Outcome
-from routedeck.core.model.status import ACTIVE
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.views.rows import (
     BatchRow,
     RaceRow,

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from routedeck.core.journal.reader import JournalDamaged, JournalReader
-from routedeck.core.model.status import ACTIVE
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.views.events.decide import Work
 from routedeck.core.views.lookups import first_event_since
 from routedeck.core.views.rows import ReviewRow, Row, WorkflowRow

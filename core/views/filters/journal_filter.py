@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from routedeck.core.base.clock import now
 from routedeck.core.journal.reader import JournalReader
-from routedeck.core.model.status import review_status
+from routedeck.core.model.records.status import review_status
 from routedeck.core.views.filters.file_access import runs_that_saw
 from routedeck.core.views.filters.run_index import MatchingRuns, word_conditions
 from routedeck.core.views.filters.search import JournalSearch

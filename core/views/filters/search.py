@@ -12,7 +12,7 @@ from itertools import groupby
 from operator import itemgetter
 
 from routedeck.core.journal.reader import JournalReader
-from routedeck.core.model.status import ACTIVE
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.views.query import MARKS, has_marks
 from routedeck.core.views.rows import RunRow
 from routedeck.core.views.source import ExternalSource, Transcript

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from routedeck.core.base.clock import now
-from routedeck.core.model.status import ACTIVE
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.views.filters.file_access import named_to_a_tool
 from routedeck.core.views.filters.search import SnapshotSearch
 from routedeck.core.views.listing import InMemoryListing, Listing

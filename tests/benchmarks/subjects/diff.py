@@ -3,7 +3,7 @@
 from functools import partial
 from statistics import median
 
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.requests import Delegate
 from tests.benchmarks.bench import console
 from tests.benchmarks.figures import Figure

@@ -11,7 +11,7 @@ import pytest
 
 from routedeck.bridges.registry import backend_for
 from routedeck.core.model.backend import ResumeSpec, SessionSpec, TextDelta
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.requests import Delegate, Send, Wait
 from tests.benchmarks.bench import baseline, seconds_of
 from tests.benchmarks.figures import Figure, Skipped

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.requests import Delegate, Wait
 from tests.benchmarks.bench import seconds_of
 from tests.benchmarks.figures import Figure

@@ -6,7 +6,7 @@ import os
 import subprocess
 from collections import defaultdict
 
-from routedeck.core.model.records import RouteOverride, Scope
+from routedeck.core.model.records.runs import RouteOverride, Scope
 from routedeck.core.model.requests import Delegate, StartReview, Wait
 from routedeck.core.model.verdicts import read_verdict
 from routedeck.core.rules.prompts import PromptParts, quoted, review_prompt, revision_prompt

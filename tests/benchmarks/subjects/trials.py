@@ -14,7 +14,7 @@ from pathlib import Path
 
 from routedeck.core.changes.git.repository import Repository
 from routedeck.core.changes.trials import history
-from routedeck.core.model.trial_records import Trial
+from routedeck.core.model.records.trials import Trial
 from routedeck.core.rules.trial_files import is_test
 from tests.benchmarks.bench import seconds_of
 from tests.benchmarks.figures import Figure, Skipped

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from routedeck.bridges.harness.sessions.liveness import LivenessCheck
-from routedeck.core.model.status import QUIET_AFTER_MS
+from routedeck.core.model.records.status import QUIET_AFTER_MS
 from tests.kit.harness_files import Log
 
 STAND_IN = """

@@ -13,7 +13,9 @@ from hypothesis import strategies as st
 from routedeck.core.config.settings import McpSettings
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import PERMISSIONS, exceeds
-from routedeck.core.model.records import Origin, Route, Routing, Run, Scope
+from routedeck.core.model.records.base import Origin
+from routedeck.core.model.records.routes import Route
+from routedeck.core.model.records.runs import Routing, Run, Scope
 from routedeck.core.model.tasks import Task
 from routedeck.core.rules.mcp_limits import McpLimits
 from tests.core.plans.specs import plan

@@ -10,7 +10,7 @@ import pytest
 from routedeck.core.base.process_id import ProcessId
 from routedeck.core.base.system import folded, real_path
 from routedeck.core.config.catalog import RouteCatalog
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
 from tests.kit.attesting import STATEMENT, at_terminal
 from tests.kit.sandbox import eventually, is_running
 

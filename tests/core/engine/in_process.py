@@ -22,7 +22,9 @@ from routedeck.core.model.backend import (
     ToolCalled,
     UsageReport,
 )
-from routedeck.core.model.records import Approval, Review, Run, Scope
+from routedeck.core.model.records.decisions import Approval
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import Run, Scope
 from routedeck.core.model.usage import Usage
 from routedeck.tui.services.harness_answer import read_answer
 

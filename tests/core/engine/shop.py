@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from routedeck.core.model import requests
-from routedeck.core.model.records import Approval
+from routedeck.core.model.records.decisions import Approval
 from routedeck.core.views.views import Views
 from tests.core.engine.in_process import Rig
 from tests.kit.sandbox import until, verdict

@@ -8,7 +8,9 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.base.home import Home
 from routedeck.core.config.add_allowed import add_allowed
 from routedeck.core.model import requests
-from routedeck.core.model.records import Approval, Origin, Scope
+from routedeck.core.model.records.base import Origin
+from routedeck.core.model.records.decisions import Approval
+from routedeck.core.model.records.runs import Scope
 from tests.kit import claude, codex
 from tests.kit.manual import example
 from tests.kit.model_server import Call, calling

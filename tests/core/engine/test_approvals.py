@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from routedeck.core.model import requests
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
 from tests.kit.model_server import Call, calling
 from tests.kit.sandbox import eventually, verdict
 

@@ -12,7 +12,8 @@ from routedeck.core.engine.handlers.recovery import recover_lost_work
 from routedeck.core.engine.runs.shell_commands import Place, why_cannot_start
 from routedeck.core.model import requests
 from routedeck.core.model.check_states import CheckState, ReviewState
-from routedeck.core.model.records import Origin, Run, Scope
+from routedeck.core.model.records.base import Origin
+from routedeck.core.model.records.runs import Run, Scope
 from routedeck.core.model.requests import Answer, Cancel, Dispose, ReviewTerms, Send, StartReview
 from routedeck.core.rules.readiness import why_not_ready
 from routedeck.tui.display.changes import about_changes

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from routedeck.core.model.backend import ToolUse
-from routedeck.core.model.records import Origin, Scope
+from routedeck.core.model.records.base import Origin
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.requests import Clean, Delegate, Dispose, Forget, Fork, Send, StartReview
 from routedeck.tui.services.forget import forget_preview
 from tests.kit.problems import problem

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from routedeck.core.changes.guidelines import MAX_FILE_BYTES
-from routedeck.core.model.records import Origin, RouteOverride
+from routedeck.core.model.records.base import Origin
+from routedeck.core.model.records.runs import RouteOverride
 from routedeck.core.model.requests import (
     Answer,
     Cancel,

@@ -10,7 +10,7 @@ from typer.main import get_command
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Action, Fix, Hint, option
 from routedeck.core.ipc.protocol import Reply
-from routedeck.core.model.records import Review
+from routedeck.core.model.records.reviews import Review
 from routedeck.core.model.requests import Forget, StartReview
 from routedeck.tui.commands.app import app
 

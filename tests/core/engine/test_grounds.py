@@ -4,7 +4,8 @@ import pytest
 
 from routedeck.core.base import clock
 from routedeck.core.model import requests
-from routedeck.core.model.records import Evidence, RouteOverride
+from routedeck.core.model.records.routes import Evidence
+from routedeck.core.model.records.runs import RouteOverride
 from routedeck.core.model.tasks import Task
 from routedeck.core.model.usage import Budget
 from tests.kit.problems import problem

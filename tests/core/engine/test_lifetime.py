@@ -10,7 +10,7 @@ import pytest
 
 from routedeck.core.ipc import client
 from routedeck.core.model import requests
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
 from tests.kit.git import git
 from tests.kit.sandbox import eventually, is_running
 

@@ -4,7 +4,7 @@ import pytest
 
 from routedeck.core.model import requests
 from routedeck.core.model.backend import LimitReached
-from routedeck.core.model.records import RouteOverride
+from routedeck.core.model.records.runs import RouteOverride
 from routedeck.core.rules.prompts import AFTER_LIMIT
 from routedeck.core.text.masks import MASK_NOTE
 from tests.core.engine.in_process import Rig

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from routedeck.core.model import requests
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.requests import Answer, ReviewChanges, ReviewTerms, TrustProject
 from routedeck.core.views.views import Views
 from tests.kit.problems import problem

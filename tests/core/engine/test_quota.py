@@ -9,7 +9,8 @@ from routedeck.core.base.errors import Refusal
 from routedeck.core.journal.verify import verify_journal
 from routedeck.core.model import requests
 from routedeck.core.model.backend import LimitReached, ToolCalled, ToolReturned
-from routedeck.core.model.records import Origin, RouteOverride, Run, Scope
+from routedeck.core.model.records.base import Origin
+from routedeck.core.model.records.runs import RouteOverride, Run, Scope
 from routedeck.core.model.usage import Window
 from routedeck.core.routing.authors import authors_of
 from routedeck.core.rules.commit_message import with_trailers

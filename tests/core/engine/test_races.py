@@ -10,8 +10,9 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.model import requests
 from routedeck.core.model.backend import LimitReached, UsageReport
-from routedeck.core.model.race_records import Race
-from routedeck.core.model.records import LandTerms, Run
+from routedeck.core.model.records.decisions import LandTerms
+from routedeck.core.model.records.races import Race
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.requests import RaceTerms, ReviewTerms
 from routedeck.core.model.usage import Budget, Usage
 from tests.core.engine.in_process import Rig

@@ -7,7 +7,7 @@ import pytest
 from routedeck.bridges.mcp import results
 from routedeck.core.model import requests
 from routedeck.core.model.backend import ApprovalRequest
-from routedeck.core.model.records import RouteOverride
+from routedeck.core.model.records.runs import RouteOverride
 from routedeck.core.views.views import Views
 from tests.kit.problems import problem
 from tests.kit.sandbox import verdict

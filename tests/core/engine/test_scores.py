@@ -14,8 +14,10 @@ from routedeck.core.config.settings import Config
 from routedeck.core.journal.verify import verify_journal
 from routedeck.core.model import requests
 from routedeck.core.model.outcomes import model_name
-from routedeck.core.model.records import LandTerms, Route, RouteOverride, Scope
-from routedeck.core.model.trial_records import TrialAttempt, TrialVerdict
+from routedeck.core.model.records.decisions import LandTerms
+from routedeck.core.model.records.routes import Route
+from routedeck.core.model.records.runs import RouteOverride, Scope
+from routedeck.core.model.records.trials import TrialAttempt, TrialVerdict
 from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.routing.scores import scores_in
 from routedeck.core.views.views import Views

@@ -13,7 +13,9 @@ from hypothesis import strategies as st
 from routedeck.core.base.clock import now
 from routedeck.core.base.errors import Problem
 from routedeck.core.model import requests
-from routedeck.core.model.records import Evidence, Review, RouteOverride, Run, Scope
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.routes import Evidence
+from routedeck.core.model.records.runs import RouteOverride, Run, Scope
 from routedeck.core.rules.prompts import CONTINUE_PROMPT
 from tests.core.engine.in_process import Rig
 from tests.kit.sandbox import verdict

@@ -12,7 +12,7 @@ from routedeck.core.base.errors import Refusal
 from routedeck.core.engine.common.originals import History
 from routedeck.core.model import requests
 from routedeck.core.model.backend import SUPERSEDED, Steered
-from routedeck.core.model.records import Approval
+from routedeck.core.model.records.decisions import Approval
 from tests.core.engine import in_process
 from tests.kit import claude, codex, dsh, gemini, grok, opencode, qwen
 from tests.kit.git import git

@@ -6,7 +6,7 @@ import pytest
 
 from routedeck.bridges.tools.instructions import project_instructions
 from routedeck.core.model import requests
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
 from tests.core.changes.repos import write
 
 

@@ -11,7 +11,7 @@ from routedeck.bridges.mcp import results
 from routedeck.core.changes.diffs import builder
 from routedeck.core.model.backend import ToolReturned
 from routedeck.core.model.file_diffs import PART_BYTES
-from routedeck.core.model.records import Question
+from routedeck.core.model.records.decisions import Question
 from routedeck.core.model.requests import Cancel, Clarify, ReviewChanges, ReviewTerms, StartReview
 from routedeck.core.views.rows import Detail
 from routedeck.tui.display.changes import about_changes

@@ -7,7 +7,7 @@ import pytest
 from routedeck.core.base.errors import Refusal
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.model import requests
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
 from tests.core.changes.repos import Repo
 from tests.core.engine.in_process import Rig
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from routedeck.core.journal.verify import verify_journal
 from routedeck.core.model import requests
-from routedeck.core.model.records import RouteOverride, Scope
+from routedeck.core.model.records.runs import RouteOverride, Scope
 from tests.kit.problems import reason_of
 
 

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from routedeck.core.base.clock import HOUR_MS
 from routedeck.core.model import requests
-from routedeck.core.model.records import Cycle, Failover, Review, Scope
+from routedeck.core.model.records.reviews import Cycle, Review
+from routedeck.core.model.records.runs import Failover, Scope
 from routedeck.core.model.tasks import Task
 from routedeck.core.model.usage import Usage
 from tests.core.journal.asking import done, job

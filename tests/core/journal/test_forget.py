@@ -8,7 +8,7 @@ import pytest
 from routedeck.core.base.home import Home
 from routedeck.core.journal.reader import connect_read_only
 from routedeck.core.model import requests
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.requests import Forget
 from tests.core.journal.asking import done, files_with, job, refusal, verified
 from tests.core.plans.desk import Desk

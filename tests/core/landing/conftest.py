@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from routedeck.core.model import requests
-from routedeck.core.model.records import LandTerms
+from routedeck.core.model.records.decisions import LandTerms
 from routedeck.core.views.views import Views
 from tests.core.changes.repos import LINES, Repo, write
 from tests.core.engine.in_process import Rig

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from routedeck.core.model import requests
-from routedeck.core.model.records import Origin, Scope
+from routedeck.core.model.records.base import Origin
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.views.views import Views
 from tests.core.changes.repos import write
 from tests.kit.sandbox import until

@@ -8,7 +8,8 @@ from routedeck.core.base.errors import Refusal
 from routedeck.core.changes.landing import rebase
 from routedeck.core.changes.tracker import ChangeTracker
 from routedeck.core.model import requests
-from routedeck.core.model.records import LandTerms, Origin
+from routedeck.core.model.records.base import Origin
+from routedeck.core.model.records.decisions import LandTerms
 from routedeck.core.views.views import Views
 from tests.core.changes.repos import LINES, edited
 from tests.kit.sandbox import until

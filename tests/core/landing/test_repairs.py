@@ -9,7 +9,7 @@ import pytest
 from routedeck.core.changes.landing.stage import Stage
 from routedeck.core.engine.jobs.landing import author
 from routedeck.core.model import requests
-from routedeck.core.model.records import LandTerms
+from routedeck.core.model.records.decisions import LandTerms
 from tests.core.changes.repos import LINES, edited, on_disk, write
 from tests.core.plans.specs import plan, stage
 from tests.kit.sandbox import until

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from routedeck.core.base.errors import Problem
-from routedeck.core.model.plan_records import CriterionOutcome
+from routedeck.core.model.records.plans import CriterionOutcome
 from routedeck.core.model.requests import AdaptPlan, CompletePlan, CreatePlan
 from tests.core.plans.specs import plan
 

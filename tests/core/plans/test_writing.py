@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from routedeck.core.model.records import Origin
+from routedeck.core.model.records.base import Origin
 from routedeck.core.model.requests import (
     Answer,
     Cancel,

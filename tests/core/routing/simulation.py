@@ -3,7 +3,7 @@
 from random import Random
 
 from routedeck.core.model.outcomes import Outcome
-from routedeck.core.model.records import Evidence, Route
+from routedeck.core.model.records.routes import Evidence, Route
 from routedeck.core.model.tasks import Task
 from routedeck.core.routing.comparison import compare_all
 from routedeck.core.routing.eligibility import Requirements, RouteState

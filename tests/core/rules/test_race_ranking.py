@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from routedeck.core.model.race_records import AttemptResult
+from routedeck.core.model.records.races import AttemptResult
 from routedeck.core.rules.race_ranking import rank
 
 CHECKS, VERDICTS = ["passed", "unfinished", "failed"], ["verified", "partial", "missing", "failed"]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from msgspec import structs
 
 from routedeck.core.model.providers import independent
-from routedeck.core.model.records import Attestation, Evidence, Route
+from routedeck.core.model.records.routes import Attestation, Evidence, Route
 from routedeck.core.model.tasks import DATA_CLASSES, Task, choose_pool
 from routedeck.core.routing.eligibility import Requirements, RouteState, check_eligibility
 from routedeck.core.routing.selector import select

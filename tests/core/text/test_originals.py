@@ -8,8 +8,8 @@ import pytest
 from routedeck.core.engine.common.originals import originals_are_needed
 from routedeck.core.journal import masking
 from routedeck.core.model import requests
-from routedeck.core.model.plan_records import DRAFTED_BY, Version
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.plans import DRAFTED_BY, Version
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.plans.spec import as_written
 from routedeck.core.text.masks import MASK_NOTE
 from tests.core.engine.in_process import Rig

@@ -6,7 +6,7 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.journal.verify import verify_journal
 from routedeck.core.model import requests
 from routedeck.core.model.backend import LimitReached
-from routedeck.core.model.records import Origin
+from routedeck.core.model.records.base import Origin
 from routedeck.core.model.usage import Budget
 from routedeck.core.text.masks import MASK_NOTE
 from routedeck.tui.display.readiness import row_mark

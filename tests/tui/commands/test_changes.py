@@ -6,7 +6,7 @@ import pytest
 
 from routedeck.core.base.errors import Refusal
 from routedeck.core.model import requests
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
 from tests.kit.git import git
 from tests.kit.model_server import Call, Gate, Reply
 from tests.kit.sandbox import verdict

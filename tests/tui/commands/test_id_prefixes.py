@@ -10,7 +10,8 @@ from routedeck.core.base.errors import BadInput
 from routedeck.core.engine.access.named_ids import _NAMES_OLD_WORK_BY_ID
 from routedeck.core.journal.ids import full_id
 from routedeck.core.model import requests
-from routedeck.core.model.records import Review, Run
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.tasks import Task
 from tests.core.engine.shop import Shop
 from tests.kit.command_lines import invoke

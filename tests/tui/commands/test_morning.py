@@ -7,7 +7,7 @@ import pytest
 
 from routedeck.core.base.clock import HOUR_MS, now
 from routedeck.core.base.structs import replace
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.usage import Usage
 from routedeck.core.views.spending import grouped, journal_spending
 from tests.kit.git import git

@@ -1,7 +1,10 @@
 """Text that would upset a screen, and a home that has it in every field."""
 
 from routedeck.core.model.findings import Finding
-from routedeck.core.model.records import Approval, Attestation, Cycle, Review, Scope
+from routedeck.core.model.records.decisions import Approval
+from routedeck.core.model.records.reviews import Cycle, Review
+from routedeck.core.model.records.routes import Attestation
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.verdicts import Verdict
 from tests.kit.journals import Scribe
 from tests.tui.console.scene import NOON

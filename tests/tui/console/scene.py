@@ -4,15 +4,10 @@ import asyncio
 
 from routedeck.core.base.clock import HOUR_MS
 from routedeck.core.model.findings import Finding
-from routedeck.core.model.records import (
-    Approval,
-    Attestation,
-    Cycle,
-    Failover,
-    Question,
-    Review,
-    Scope,
-)
+from routedeck.core.model.records.decisions import Approval, Question
+from routedeck.core.model.records.reviews import Cycle, Review
+from routedeck.core.model.records.routes import Attestation
+from routedeck.core.model.records.runs import Failover, Scope
 from routedeck.core.model.requests import Delegate
 from routedeck.core.model.usage import Budget, Usage
 from routedeck.core.model.verdicts import Check, Verdict

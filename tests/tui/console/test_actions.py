@@ -2,7 +2,7 @@
 
 import re
 
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from tests.kit.git import git
 from tests.kit.sandbox import eventually, verdict
 from tests.tui.console.scene import delegate

@@ -7,7 +7,8 @@ import pytest
 from routedeck.core.journal.full_diffs import FullDiff, save_full_diff
 from routedeck.core.model.file_diffs import LeftOut
 from routedeck.core.model.findings import Finding
-from routedeck.core.model.records import Cycle, Review, Scope
+from routedeck.core.model.records.reviews import Cycle, Review
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.verdicts import Check, Verdict
 from routedeck.tui.console.app import Console
 from routedeck.tui.console.operator_app import OperatorConsole

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from routedeck.core.base.structs import replace
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.tui.console.operator_app import OperatorConsole
 from routedeck.tui.console.state.keys import ABOUT_A_ROW
 from tests.kit.journals import Scribe, fill_journal

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from tests.kit.journals import Scribe
 from tests.kit.sandbox import eventually, is_running
 from tests.kit.terminal import KEYS, Terminal

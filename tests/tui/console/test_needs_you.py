@@ -2,7 +2,8 @@
 
 import re
 
-from routedeck.core.model.records import Approval, Run
+from routedeck.core.model.records.decisions import Approval
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.requests import Answer, ReviewTerms
 from tests.kit.git import git
 from tests.kit.sandbox import eventually, verdict

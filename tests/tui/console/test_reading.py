@@ -6,7 +6,7 @@ import re
 import pytest
 
 from routedeck.core.base.structs import replace
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from tests.kit.journals import Scribe, fill_journal
 from tests.kit.sandbox import eventually
 from tests.tui.console.scene import configure, write_our_work

@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 from routedeck.core.base.clock import HOUR_MS, now
 from routedeck.core.base.structs import replace
 from routedeck.core.model.events import Event
-from routedeck.core.model.records import Batch, Question, Scope
+from routedeck.core.model.records.batches import Batch
+from routedeck.core.model.records.decisions import Question
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.usage import Usage
 from routedeck.tui.commands.support.lookup import with_harness
 from routedeck.tui.console import recap

@@ -2,7 +2,7 @@
 
 import re
 
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.usage import Usage, Window
 from routedeck.core.routing.statistics import rate
 from routedeck.core.views.rows import RouteRow

@@ -10,7 +10,8 @@ from routedeck.core.base.errors import Refusal
 from routedeck.core.base.structs import replace
 from routedeck.core.config.settings import HarnessSettings
 from routedeck.core.journal.reader import TranscriptChunk
-from routedeck.core.model.records import Cycle, Review, Run, Scope
+from routedeck.core.model.records.reviews import Cycle, Review
+from routedeck.core.model.records.runs import Run, Scope
 from routedeck.core.views.query import Query, with_term
 from routedeck.tui.services.context import ReadOnlyContext
 from tests.kit import harness_files

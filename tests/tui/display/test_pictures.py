@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from routedeck.core.base.clock import HOUR_MS
 from routedeck.core.base.structs import replace
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.usage import Usage
 from routedeck.core.views.rows import RunRow
 from routedeck.core.views.spending import Spent, journal_spending

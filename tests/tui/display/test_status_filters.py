@@ -3,7 +3,7 @@
 import pytest
 
 from routedeck.core.base.structs import replace
-from routedeck.core.model.records import Run, Scope
+from routedeck.core.model.records.runs import Run, Scope
 from routedeck.core.views.rows import Kind
 from routedeck.tui.display.tables import COLUMNS
 from routedeck.tui.services.context import ReadOnlyContext

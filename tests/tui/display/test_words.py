@@ -6,7 +6,7 @@ from itertools import product
 import pytest
 from msgspec.structs import replace
 
-from routedeck.core.model.records import Failover
+from routedeck.core.model.records.runs import Failover
 from routedeck.core.model.tasks import ROLES, Task, choose_pool
 from routedeck.core.routing.failover import failover_decision
 from routedeck.core.views.rows import Detail, ReviewRow, RunRow

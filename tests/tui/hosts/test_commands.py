@@ -7,7 +7,7 @@ import pytest
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.config.settings import HostSettings
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.requests import Attest, Delegate
 from routedeck.tui.services.hosts import open_host
 from tests.kit.command_lines import ROOT

@@ -19,7 +19,7 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.base.fixes import Fix
 from routedeck.core.config.settings import HostSettings
 from routedeck.core.model import requests
-from routedeck.core.model.records import Scope
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.usage import Usage
 from routedeck.core.views.hosts.calls import CALLS
 from routedeck.core.views.hosts.host import HostStatus, Window

@@ -8,7 +8,7 @@ from typer import Argument, Context, Option
 
 from routedeck.core.base.errors import BadInput, Refusal
 from routedeck.core.model import requests
-from routedeck.core.model.plan_records import CriterionOutcome, Disposition
+from routedeck.core.model.records.plans import CriterionOutcome, Disposition
 from routedeck.core.model.tasks import DataClass, strictest
 from routedeck.core.plans.spec import Pattern, as_written
 from routedeck.tui.commands.plans.common import Name, Seen, find_plan, our_plan, report

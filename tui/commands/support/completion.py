@@ -11,10 +11,12 @@ from typer import Context
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.journal.reader import journal_errors
-from routedeck.core.model.plan_records import Workflow
-from routedeck.core.model.race_records import Race
-from routedeck.core.model.records import Batch, Review, Run
-from routedeck.core.model.trial_records import Trial
+from routedeck.core.model.records.batches import Batch
+from routedeck.core.model.records.plans import Workflow
+from routedeck.core.model.records.races import Race
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import Run
+from routedeck.core.model.records.trials import Trial
 from routedeck.core.views.lookups import latest_with_prefix
 from routedeck.core.views.rows import Row, WorkflowRow
 from routedeck.tui.services.context import OperatorContext

@@ -6,7 +6,7 @@ import time
 
 from routedeck.core.base.errors import BadInput
 from routedeck.core.base.fixes import Fix
-from routedeck.core.model.status import ACTIVE
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.text.terminal_safe import terminal_safe
 from routedeck.core.views.rows import ReviewRow, Row, RunRow, WorkflowRow
 from routedeck.core.views.watcher import TICK_SECONDS, SourceWatcher

@@ -15,7 +15,7 @@ from routedeck.core.base.errors import BadInput
 from routedeck.core.base.files import MAX_SETTINGS
 from routedeck.core.config.documents import read_document
 from routedeck.core.model.permissions import Permission
-from routedeck.core.model.records import RouteOverride, Scope
+from routedeck.core.model.records.runs import RouteOverride, Scope
 from routedeck.core.model.requests import (
     DEFAULT_CYCLES,
     MAX_PROMPT,

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from routedeck.bridges.demo import setup
 from routedeck.bridges.demo.cues import Cues
 from routedeck.core.base.errors import Problem
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.model.requests import Request
-from routedeck.core.model.status import ACTIVE
 from routedeck.core.views.rows import RaceRow, ReviewRow, RunRow
 from routedeck.tui.console.background import run_in_thread
 from routedeck.tui.console.demo.caption import Step

@@ -5,7 +5,7 @@ from typing import Any
 
 from textual.widget import Widget
 
-from routedeck.core.model.records import RouteOverride
+from routedeck.core.model.records.runs import RouteOverride
 from routedeck.core.model.requests import DEFAULT_CYCLES, Dismiss, FixFindings
 from routedeck.core.views.rows import ReviewRow, RunRow
 from routedeck.tui.console.dialogs.dialog import Dialog

@@ -6,7 +6,7 @@ from typing import Any
 
 from textual.widget import Widget
 
-from routedeck.core.model.records import LandTerms
+from routedeck.core.model.records.decisions import LandTerms
 from routedeck.core.model.requests import Land, Request
 from routedeck.core.views.rows import RunRow
 from routedeck.tui.console.background import run_in_thread

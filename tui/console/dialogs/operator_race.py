@@ -3,8 +3,8 @@
 from functools import partial
 from typing import Any
 
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.model.requests import Compare
-from routedeck.core.model.status import ACTIVE
 from routedeck.tui.console.action_availability import is_open_to
 from routedeck.tui.console.background import run_in_thread
 from routedeck.tui.console.dialogs.confirm import CancelDialog

@@ -8,7 +8,7 @@ from textual.widget import Widget
 
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import PERMISSIONS
-from routedeck.core.model.plan_records import CriterionOutcome, Disposition
+from routedeck.core.model.records.plans import CriterionOutcome, Disposition
 from routedeck.core.views.rows import StageRow, WorkflowRow
 from routedeck.tui.console.dialogs.confirm import Confirmation
 from routedeck.tui.console.dialogs.dialog import Dialog

@@ -9,7 +9,7 @@ from routedeck.core.base.fixes import Hint
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import PERMISSIONS, Permission
 from routedeck.core.model.providers import maker_of_model
-from routedeck.core.model.records import RouteOverride
+from routedeck.core.model.records.runs import RouteOverride
 from routedeck.core.model.requests import DEFAULT_CYCLES
 from routedeck.core.model.tasks import Task
 from routedeck.core.views.rows import RunRow

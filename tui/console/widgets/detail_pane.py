@@ -7,7 +7,7 @@ from textual.timer import Timer
 
 from routedeck.core.base.clock import now
 from routedeck.core.base.fixes import Hint
-from routedeck.core.model.status import ACTIVE
+from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.views.rows import Detail, RequestRow, ReviewRow, Row, RunRow
 from routedeck.core.views.views import Views
 from routedeck.tui.console.widgets.pager import Pager, bounded

@@ -1,7 +1,7 @@
 """The glyph and colour of each state. No state is shown by colour alone."""
 
 from routedeck.core.model.permissions import PERMISSIONS
-from routedeck.core.model.status import Status
+from routedeck.core.model.records.status import Status
 from routedeck.core.model.tasks import DATA_CLASSES
 from routedeck.core.views.rows import CycleRow, ReviewRow, RouteRow
 from routedeck.tui.display.layout.text import Span, Tone, span

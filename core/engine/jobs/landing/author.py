@@ -19,7 +19,8 @@ from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.journal.ids import new_id
 from routedeck.core.journal.reader import JournalReader
 from routedeck.core.journal.review_state import latest_review
-from routedeck.core.model.records import Review, Run
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.requests import Fork, Resume, Send, StartReview
 from routedeck.core.plans.merged_work import authors_of
 from routedeck.core.rules.actions import check_allowed

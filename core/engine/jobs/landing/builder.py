@@ -15,7 +15,7 @@ from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.uninterrupted import in_thread
 from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.landing.entry import Entry
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.verdicts import Check
 from routedeck.core.rules.commit_message import with_trailers
 

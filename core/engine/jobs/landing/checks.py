@@ -14,7 +14,7 @@ from routedeck.core.engine.common.uninterrupted import in_thread
 from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.landing.entry import Entry
 from routedeck.core.journal.reader import BULKY_FIELDS
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 
 _MAX_COMMITS = 200
 

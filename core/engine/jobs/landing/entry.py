@@ -8,7 +8,7 @@ from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.changes.plan_work import PlanWork
 from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.journal.review_state import latest_review, review_state
-from routedeck.core.model.records import HeldBack, Run
+from routedeck.core.model.records.runs import HeldBack, Run
 from routedeck.core.plans.merged_work import (
     authors_of,
     joint_verdict,

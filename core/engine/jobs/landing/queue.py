@@ -29,7 +29,7 @@ from routedeck.core.engine.jobs.plan.worktrees import discard_stages
 from routedeck.core.engine.jobs.race.choice import discard_others, record_choice
 from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.engine.runs.checks import could_start, start_failure
-from routedeck.core.model.records import HeldBack, Run
+from routedeck.core.model.records.runs import HeldBack, Run
 from routedeck.core.model.verdicts import Check
 from routedeck.core.rules.actions import check_allowed
 

@@ -17,7 +17,7 @@ from routedeck.core.engine.jobs.race.choice import record_choice
 from routedeck.core.engine.runs.turn_end import hold_unstarted
 from routedeck.core.journal.repairs import unprepared_repairs
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.rules.turn_outcome import CANCELLED
 
 

@@ -7,8 +7,8 @@ from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix
 from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.landing.queue import queue_of
-from routedeck.core.model.race_records import Race
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.races import Race
+from routedeck.core.model.records.runs import Run
 
 
 def rival_refusal(services: JobServices, run: Run) -> Refusal | None:

@@ -21,7 +21,7 @@ from routedeck.core.engine.jobs.landing.rivals import rival_refusal
 from routedeck.core.engine.jobs.race.choice import check_one_of_each_race
 from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.journal.repairs import first_run_to_land, original_of, repair_of
-from routedeck.core.model.records import LandTerms, Question
+from routedeck.core.model.records.decisions import LandTerms, Question
 from routedeck.core.model.requests import Land
 from routedeck.core.rules.actions import refusal
 from routedeck.core.rules.commit_message import default_message

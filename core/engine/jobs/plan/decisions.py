@@ -8,8 +8,8 @@ from routedeck.core.base.fixes import Fix
 from routedeck.core.base.structs import replace
 from routedeck.core.engine.common.questions import close_questions, open_question, put_question
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.plan_records import Attempt, StageDecision, Workflow
-from routedeck.core.model.records import Question
+from routedeck.core.model.records.decisions import Question
+from routedeck.core.model.records.plans import Attempt, StageDecision, Workflow
 from routedeck.core.plans.progress import IN_PROGRESS, NEEDS_DECISION, StageProgress, progress_of
 
 

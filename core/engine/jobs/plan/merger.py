@@ -18,8 +18,8 @@ from routedeck.core.engine.jobs.plan.worktrees import discard_worktrees
 from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.engine.runs.checks import with_checks_due
 from routedeck.core.model.permissions import exceeds
-from routedeck.core.model.plan_records import Attempt
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.plans import Attempt
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.requests import RunPlan, Send
 from routedeck.core.model.tasks import Task
 from routedeck.core.plans.merged_work import current_threads, merged_work_of, stage_runs

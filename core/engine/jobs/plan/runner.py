@@ -15,8 +15,8 @@ from routedeck.core.engine.jobs.plan.merger import Merger
 from routedeck.core.engine.jobs.plan.stage_runner import StageRunner
 from routedeck.core.engine.jobs.plan.worktrees import discard_replaced
 from routedeck.core.engine.jobs.review.service import ReviewService
-from routedeck.core.model.plan_records import Attempt, Execution, Workflow
-from routedeck.core.model.records import Review
+from routedeck.core.model.records.plans import Attempt, Execution, Workflow
+from routedeck.core.model.records.reviews import Review
 from routedeck.core.model.requests import RunPlan
 from routedeck.core.model.usage import Budget
 from routedeck.core.plans.merged_work import merged_work_of

@@ -17,8 +17,9 @@ from routedeck.core.engine.jobs.plan.runner import PlanJob, with_limits
 from routedeck.core.engine.jobs.plan.stage_runner import StageRunner
 from routedeck.core.engine.jobs.plan.terms import Terms, settled_terms
 from routedeck.core.engine.jobs.review.service import ReviewService
-from routedeck.core.model.plan_records import Attempt, Execution, StageDecision, Workflow
-from routedeck.core.model.records import Question, Scope
+from routedeck.core.model.records.decisions import Question
+from routedeck.core.model.records.plans import Attempt, Execution, StageDecision, Workflow
+from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.requests import AdaptPlan, CreatePlan, DecideStage, PlanEdit, RunPlan
 from routedeck.core.model.tasks import strictest
 from routedeck.core.plans.progress import SETTLED, StageProgress, progress_of, spec_of

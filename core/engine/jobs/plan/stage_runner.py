@@ -16,8 +16,9 @@ from routedeck.core.engine.jobs.plan.versions import original_spec, written_by_a
 from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.journal.ids import new_id
 from routedeck.core.model.permissions import Permission, exceeds
-from routedeck.core.model.plan_records import Attempt, Workflow
-from routedeck.core.model.records import Review, RouteOverride, Scope
+from routedeck.core.model.records.plans import Attempt, Workflow
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import RouteOverride, Scope
 from routedeck.core.model.requests import DEFAULT_CYCLES, MAX_CYCLES, Delegate, RunPlan, StartReview
 from routedeck.core.model.tasks import Task
 from routedeck.core.plans.merged_work import merged_work_of

@@ -17,8 +17,9 @@ from routedeck.core.engine.runs.checks import validate_checks
 from routedeck.core.engine.runs.diff_recorder import with_change
 from routedeck.core.engine.runs.worktrees import new_work
 from routedeck.core.journal.ids import new_id
-from routedeck.core.model.plan_records import Workflow
-from routedeck.core.model.records import Route, Routing, Run, Scope
+from routedeck.core.model.records.plans import Workflow
+from routedeck.core.model.records.routes import Route
+from routedeck.core.model.records.runs import Routing, Run, Scope
 from routedeck.core.model.requests import RunPlan
 from routedeck.core.model.tasks import Task
 from routedeck.core.plans.merged_work import merged_work_of

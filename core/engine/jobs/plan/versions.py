@@ -13,8 +13,8 @@ from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.validation import excerpt_of
 from routedeck.core.journal.ids import check_chosen_id, new_id
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.plan_records import DRAFTED_BY, CriterionOutcome, Version, Workflow
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.plans import DRAFTED_BY, CriterionOutcome, Version, Workflow
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.requests import AdaptPlan, CompletePlan, CreatePlan
 from routedeck.core.model.tasks import Task
 from routedeck.core.plans.spec import PlanSpec

@@ -10,8 +10,8 @@ from routedeck.core.engine.common.questions import close_questions
 from routedeck.core.engine.common.uninterrupted import uninterrupted
 from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.plan.decisions import sync_questions
-from routedeck.core.model.plan_records import Workflow
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.plans import Workflow
+from routedeck.core.model.records.runs import Run
 from routedeck.core.plans.merged_work import stage_runs
 from routedeck.core.plans.progress import progress_of
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from routedeck.core.base.errors import Problem
 from routedeck.core.engine.jobs.job import Job, JobServices
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 
 
 def latest_run(services: JobServices, attempt: str) -> Run:

@@ -12,8 +12,8 @@ from routedeck.core.engine.jobs.job import JobServices
 from routedeck.core.engine.jobs.plan.worktrees import discard_worktrees
 from routedeck.core.engine.jobs.race import attempts
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.race_records import Race
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.races import Race
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.requests import Compare
 from routedeck.core.rules.actions import cleaned_refusal
 from routedeck.core.rules.turn_outcome import CANCELLED

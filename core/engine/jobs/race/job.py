@@ -11,7 +11,7 @@ from routedeck.core.engine.jobs.job import Job, JobServices
 from routedeck.core.engine.jobs.race import attempts
 from routedeck.core.journal.race_results import result_of
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.race_records import Race, RaceState
+from routedeck.core.model.records.races import Race, RaceState
 from routedeck.core.rules.race_ranking import passes, rank
 from routedeck.core.rules.turn_outcome import CANCELLED
 

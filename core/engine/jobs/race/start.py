@@ -15,8 +15,8 @@ from routedeck.core.engine.jobs.race.job import RaceJob
 from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.engine.runs.dispatcher import Prepared
 from routedeck.core.journal.ids import check_chosen_id, check_id_unused, new_id
-from routedeck.core.model.race_records import Race
-from routedeck.core.model.records import Routing
+from routedeck.core.model.records.races import Race
+from routedeck.core.model.records.runs import Routing
 from routedeck.core.model.requests import Delegate, RaceTerms, ReviewTerms
 from routedeck.core.rules.race_terms import check_race
 

@@ -9,7 +9,7 @@ from routedeck.core.engine.jobs.review.context import ReviewContext
 from routedeck.core.engine.jobs.review.prompt_builder import ReviewPrompts, answer_of
 from routedeck.core.engine.runs.verdict_reader import reading_of
 from routedeck.core.model.findings import Finding
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.verdicts import Verdict, combined, restated
 from routedeck.core.rules.finding_history import rests_on_dismissed
 from routedeck.core.rules.prompts import restate_prompt, review_prompt

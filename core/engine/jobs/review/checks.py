@@ -7,7 +7,7 @@ from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.runs.checks import could_start, start_failure
 from routedeck.core.engine.runs.registry import RunRegistry
 from routedeck.core.engine.runs.turn_end import with_problem
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.verdicts import Check
 
 

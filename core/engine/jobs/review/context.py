@@ -25,7 +25,8 @@ from routedeck.core.journal.review_findings import (
 from routedeck.core.journal.writer import JournalWriter
 from routedeck.core.model.file_diffs import Guideline
 from routedeck.core.model.findings import Finding
-from routedeck.core.model.records import Review, Run
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.tasks import strictest
 from routedeck.core.model.verdicts import Verdict, judged
 from routedeck.core.rules.finding_history import recognised

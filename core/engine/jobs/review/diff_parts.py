@@ -13,7 +13,7 @@ from routedeck.core.changes.diffs.builder import Change
 from routedeck.core.journal.full_diffs import FullDiff, save_full_diff
 from routedeck.core.model.file_diffs import MAX_REVIEW_BYTES, FileDiff, LeftOut, in_parts
 from routedeck.core.model.patches import CUT_NOTICE
-from routedeck.core.model.records import Run
+from routedeck.core.model.records.runs import Run
 from routedeck.core.text.free_text import map_text
 
 _SAVED = "reviewed-diff"

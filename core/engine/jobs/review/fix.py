@@ -17,7 +17,8 @@ from routedeck.core.engine.jobs.review.service import ReviewService
 from routedeck.core.journal.review_findings import deciding_runs, later_reviews
 from routedeck.core.journal.review_state import staleness
 from routedeck.core.model.findings import Finding
-from routedeck.core.model.records import Review, RouteOverride, Run, Scope
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import RouteOverride, Run, Scope
 from routedeck.core.model.requests import Delegate, FixFindings, ReviewTerms, Send
 from routedeck.core.model.tasks import Task
 from routedeck.core.rules.actions import check_allowed

@@ -6,7 +6,8 @@ from routedeck.core.base.clock import now
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.validation import checked_scope
 from routedeck.core.model.external import ExternalAnswer
-from routedeck.core.model.records import Route, Routing, Run, Scope
+from routedeck.core.model.records.routes import Route
+from routedeck.core.model.records.runs import Routing, Run, Scope
 from routedeck.core.model.tasks import DataClass, Task, strictest
 
 

@@ -22,13 +22,8 @@ from routedeck.core.engine.jobs.review.prompt_builder import (
 from routedeck.core.engine.jobs.review.reviewers import Reviewers
 from routedeck.core.engine.runs.turn_end import with_problem
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import (
-    Review,
-    RouteOverride,
-    Routing,
-    Run,
-    Scope,
-)
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import RouteOverride, Routing, Run, Scope
 from routedeck.core.model.tasks import Task
 from routedeck.core.model.verdicts import Check
 from routedeck.core.routing.route_query import RouteQuery

@@ -9,12 +9,8 @@ from routedeck.core.engine.jobs.review.prompt_builder import (
 )
 from routedeck.core.engine.runs.spec import RunSpec
 from routedeck.core.journal.ids import new_id
-from routedeck.core.model.records import (
-    Cycle,
-    Review,
-    Run,
-    RunKind,
-)
+from routedeck.core.model.records.reviews import Cycle, Review
+from routedeck.core.model.records.runs import Run, RunKind
 from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.text.masks import with_mask_note
 

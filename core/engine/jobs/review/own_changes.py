@@ -18,7 +18,7 @@ from routedeck.core.changes.diffs.builder import Change
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.journal.reader import JournalReader
 from routedeck.core.journal.review_findings import findings_of
-from routedeck.core.model.records import Review
+from routedeck.core.model.records.reviews import Review
 from routedeck.core.model.requests import ReviewChanges
 from routedeck.core.model.usage import Budget
 from routedeck.core.rules.gate import DECIDED, blocking

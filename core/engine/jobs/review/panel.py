@@ -11,7 +11,8 @@ from routedeck.core.engine.jobs.review.context import ReviewContext, known_findi
 from routedeck.core.journal.reader import JournalReader
 from routedeck.core.journal.review_findings import with_dismissals
 from routedeck.core.model.findings import Finding
-from routedeck.core.model.records import PanelMember, Review, Run
+from routedeck.core.model.records.reviews import PanelMember, Review
+from routedeck.core.model.records.runs import Run
 from routedeck.core.model.requests import MAX_PANEL, ReviewTerms
 from routedeck.core.model.verdicts import Declared, combined
 from routedeck.core.routing.route_query import RouteQuery

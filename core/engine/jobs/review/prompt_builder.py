@@ -22,7 +22,9 @@ from routedeck.core.engine.jobs.review.diff_parts import (
 )
 from routedeck.core.journal.review_findings import with_dismissals
 from routedeck.core.journal.writer import JournalWriter
-from routedeck.core.model.records import Question, Review, ReviewedState, Run
+from routedeck.core.model.records.decisions import Question
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.runs import ReviewedState, Run
 from routedeck.core.model.verdicts import Check, Verdict
 from routedeck.core.rules.prompts import PromptParts, revision_prompt
 from routedeck.core.text.free_text import map_text

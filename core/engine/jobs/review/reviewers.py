@@ -14,12 +14,9 @@ from routedeck.core.engine.jobs.review.context import ReviewContext
 from routedeck.core.engine.jobs.review.open_review import OpenReview
 from routedeck.core.engine.jobs.review.panel import members_of, with_result
 from routedeck.core.model.providers import independent
-from routedeck.core.model.records import (
-    Cycle,
-    ReviewedState,
-    Route,
-    Run,
-)
+from routedeck.core.model.records.reviews import Cycle
+from routedeck.core.model.records.routes import Route
+from routedeck.core.model.records.runs import ReviewedState, Run
 from routedeck.core.model.verdicts import Check
 from routedeck.core.routing.route_query import RouteQuery
 

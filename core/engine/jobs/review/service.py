@@ -27,7 +27,10 @@ from routedeck.core.engine.runs.turn_end import with_problem
 from routedeck.core.engine.runs.worktrees import new_work
 from routedeck.core.journal.ids import check_chosen_id, new_id
 from routedeck.core.journal.review_state import latest_review
-from routedeck.core.model.records import OwnChanges, Question, Review, Route, Routing, Run, Scope
+from routedeck.core.model.records.decisions import Question
+from routedeck.core.model.records.reviews import Review
+from routedeck.core.model.records.routes import Route
+from routedeck.core.model.records.runs import OwnChanges, Routing, Run, Scope
 from routedeck.core.model.requests import (
     MAX_CYCLES,
     Delegate,

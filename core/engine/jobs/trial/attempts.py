@@ -20,10 +20,11 @@ from routedeck.core.engine.jobs.trial.judge import Judge
 from routedeck.core.engine.runs.worktrees import new_work
 from routedeck.core.journal.ids import new_id
 from routedeck.core.journal.trial_results import attempts_of
-from routedeck.core.model.records import PanelMember, Review, RouteOverride, Run, Scope
+from routedeck.core.model.records.reviews import PanelMember, Review
+from routedeck.core.model.records.runs import RouteOverride, Run, Scope
+from routedeck.core.model.records.trials import Outcome, Trial, TrialAttempt, TrialVerdict
 from routedeck.core.model.requests import Delegate, StartReview
 from routedeck.core.model.tasks import Task
-from routedeck.core.model.trial_records import Outcome, Trial, TrialAttempt, TrialVerdict
 from routedeck.core.model.verdicts import Declared
 from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.rules.turn_outcome import CANCELLED

@@ -24,8 +24,8 @@ from routedeck.core.engine.jobs.trial.attempts import Attempts
 from routedeck.core.engine.jobs.trial.judge import TESTS_PLACEHOLDER, Judge
 from routedeck.core.journal.trial_results import already_prepared, attempts_of
 from routedeck.core.journal.writer import JournalWriter
+from routedeck.core.model.records.trials import SKIPPED_BECAUSE, Trial
 from routedeck.core.model.requests import StartTrial
-from routedeck.core.model.trial_records import SKIPPED_BECAUSE, Trial
 
 _MAX_TESTS_AT_ONCE = 4
 

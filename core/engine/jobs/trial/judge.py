@@ -19,7 +19,7 @@ from routedeck.core.changes.trials.past_copy import JudgingCopy, edits_of
 from routedeck.core.engine.access.caller import Caller
 from routedeck.core.engine.common.uninterrupted import in_thread
 from routedeck.core.engine.jobs.job import JobServices
-from routedeck.core.model.trial_records import Preparation, Trial
+from routedeck.core.model.records.trials import Preparation, Trial
 from routedeck.core.model.verdicts import Check
 from routedeck.core.rules.trial_files import is_test_module
 

@@ -27,9 +27,10 @@ from routedeck.core.engine.jobs.trial.job import TrialJob, close_trial
 from routedeck.core.engine.runs.checks import validate_checks
 from routedeck.core.journal.ids import new_id
 from routedeck.core.journal.trial_results import already_prepared, attempts_of, can_continue
-from routedeck.core.model.records import Question, RouteOverride, Scope
+from routedeck.core.model.records.decisions import Question
+from routedeck.core.model.records.runs import RouteOverride, Scope
+from routedeck.core.model.records.trials import Trial
 from routedeck.core.model.requests import MAX_PANEL, StartTrial
-from routedeck.core.model.trial_records import Trial
 from routedeck.core.routing.eligibility import lack_of_attestation
 from routedeck.core.routing.route_query import RouteQuery
 from routedeck.core.routing.typical_cost import typical_cost

@@ -12,7 +12,7 @@ from textual.widget import Widget
 from routedeck.core.base.errors import Refusal
 from routedeck.core.model import requests
 from routedeck.core.model.permissions import Permission
-from routedeck.core.model.records import RouteOverride, Scope
+from routedeck.core.model.records.runs import RouteOverride, Scope
 from routedeck.core.model.tasks import ROLES, Task, strictest
 from routedeck.core.model.usage import OnLimit
 from routedeck.core.rules.race_terms import check_race

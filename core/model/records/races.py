@@ -1,4 +1,4 @@
-"""What the journal keeps of races. The rules of `records.py` apply."""
+"""What the journal keeps of races."""
 
 from typing import Literal
 
@@ -7,8 +7,8 @@ from msgspec import Struct
 from routedeck.core.base.errors import Refusal
 from routedeck.core.base.fixes import Fix, Hint
 from routedeck.core.model.check_states import CheckState
-from routedeck.core.model.records import Origin, Record
-from routedeck.core.model.status import Status
+from routedeck.core.model.records.base import Origin, Record
+from routedeck.core.model.records.status import Status
 from routedeck.core.model.usage import Budget
 from routedeck.core.text.free_text import Free
 

@@ -1,6 +1,7 @@
-"""What the journal keeps of accounts' quotas. The rules of `records.py` apply."""
+"""What the journal keeps of accounts' quotas."""
 
-from routedeck.core.model.records import Record, Route
+from routedeck.core.model.records.base import Record
+from routedeck.core.model.records.routes import Route
 from routedeck.core.model.usage import Limit, Window
 
 

@@ -1,14 +1,9 @@
-"""What the journal keeps. Times are Unix milliseconds.
+"""A run: where it works, why it went to its route, and how it ended."""
 
-A stored journal must open in every later version: add fields with defaults, and never rename one or
-change its default. A new kind, or a field's new shape, needs an entry in `journal/kinds.py`.
-"""
+from typing import Any, Literal, final
 
-from typing import Annotated, Any, Literal, final
+from msgspec import Struct
 
-from msgspec import Meta, Struct, to_builtins
-
-from routedeck.core.base.digests import digest
 from routedeck.core.base.fixes import Fix
 from routedeck.core.base.structs import replace
 from routedeck.core.model.check_states import CheckState
@@ -16,24 +11,15 @@ from routedeck.core.model.file_diffs import LeftOut
 from routedeck.core.model.findings import Finding
 from routedeck.core.model.permissions import Permission
 from routedeck.core.model.providers import independent
-from routedeck.core.model.tasks import DataClass, Pool, Task
-from routedeck.core.model.usage import Budget, Limit, OnLimit, Price, Usage
+from routedeck.core.model.records.base import Origin, Record
+from routedeck.core.model.records.routes import Route
+from routedeck.core.model.tasks import Pool, Task
+from routedeck.core.model.usage import Budget, Limit, OnLimit, Usage
 from routedeck.core.model.verdicts import Check, Verdict
 from routedeck.core.text.free_text import Free
-from routedeck.core.text.masks import has_mask
 
 RunKind = Literal["delegate", "ask", "review", "revise", "compact", "changes", "merged", "imported"]
-QuestionKind = Literal["clarification", "reconcile", "gate", "retry", "land", "limit", "trial"]
 Decision = Literal["kept", "undone"]
-ApprovalState = Literal[
-    "requested",
-    "allowed",
-    "allowed-for-run",
-    "allowed-always",
-    "allowed-by-rule",
-    "denied",
-    "withdrawn",
-]
 Fate = Literal["applied", "discarded", "undone", "landed", "merged"]
 Seal = tuple[int, str]
 """The last piece of a transcript that is sealed, and a digest of all up to there."""
@@ -51,149 +37,6 @@ RunState = Literal[
 ]
 
 
-class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    id: str
-    forgotten: bool = False
-    """Its free text was deleted. Who ran what, where and on which evidence remains."""
-    literal_masks: tuple[str, ...] = ()
-    """The fields and turns that were stored unchanged, but hold what looks like a mask."""
-
-    def is_masked(self, name: str) -> bool:
-        """Whether this field differs from what was given, because a secret was masked in it."""
-        return name not in self.literal_masks and has_mask(getattr(self, name))
-
-
-class Origin(Struct, frozen=True, kw_only=True):
-    """An outside agent that asks over MCP."""
-
-    client: Annotated[str, Meta(max_length=64)]
-    """The name that it gave itself."""
-    connection: Annotated[str, Meta(max_length=64)]
-    folder: Annotated[str, Meta(pattern="^/")]
-    """Where it started the server."""
-
-    def __str__(self) -> str:
-        return f"{self.client} over MCP"
-
-
-class Route(Record, frozen=True, kw_only=True):
-    backend: str
-    fingerprint: str
-    """A digest of all that a probe's result depends on. Evidence is stored under it."""
-    identity: str
-    """Endpoint, provider and model. Attestations are kept under it."""
-    account: str = ""
-    """A digest of the endpoint and its login or key variable. Quotas are kept under it."""
-    provider: str | None = None
-    model: str | None = None
-    effort: str | None = None
-    pools: dict[Pool, int] = {}
-    """Its priority in each pool, from 0."""
-    price: Price | None = None
-    stand_in: bool = False
-    removed: bool = False
-
-
-class Evidence(Record, frozen=True, kw_only=True):
-    """What one round of probes showed. The id is a digest of everything else, as it is stored."""
-
-    route: str
-    fingerprint: str
-    issued_at: int
-    expires_at: int
-    duration_ms: int
-    probes: dict[str, bool]
-    reason: str | None = None
-    why: Free[str | None] = None
-    hint: Free[str | None] = None
-    fix: Free[tuple[Fix, ...]] = ()
-    usage: Usage | None = None
-    altered: bool = False
-    """Set on reading, never stored: the stored JSON does not match the id."""
-
-    @property
-    def available(self) -> bool:
-        return bool(self.probes.get("tools") or self.probes.get("text"))
-
-    def sealed(self) -> "Evidence":
-        """Gives new evidence its id. Stored evidence may have had other fields: see `altered`."""
-        return replace(self, id=evidence_id(to_builtins(self)))
-
-
-def evidence_id(stored: dict[str, Any]) -> str:
-    return f"e{digest(stored | {'id': ''})[:31]}"
-
-
-class Attestation(Record, frozen=True, kw_only=True):
-    route: str
-    identity: str
-    state: Literal["requested", "attested", "denied", "revoked"]
-    created_at: int
-    data_classes: tuple[DataClass, ...] = ()
-    domain: bool = False
-    by: Free[str] = ""
-    basis: Free[str] = ""
-    requested_by: str | None = None
-    """The run that asked, if it was one."""
-    origin: Origin | None = None
-
-
-class Trust(Record, frozen=True, kw_only=True):
-    """The operator's trust in one content of a .routedeck.toml, or a request for it."""
-
-    path: str
-    digest: str
-    state: Literal["requested", "trusted", "denied", "withdrawn"]
-    created_at: int
-    settings: Free[str] = ""
-    requested_by: str | None = None
-    origin: Origin | None = None
-
-
-class Dismissal(Record, frozen=True, kw_only=True):
-    """The operator's decision that a finding needs no change, or a request for it."""
-
-    finding: str
-    review: str
-    """The review that it was dismissed in, and is forgotten with."""
-    repository: str
-    state: Literal["requested", "dismissed", "denied", "withdrawn"]
-    created_at: int
-    data_class: DataClass = "public"
-    about: Free[Finding | None] = None
-    reason: Free[str] = ""
-    requested_by: str | None = None
-    origin: Origin | None = None
-
-
-class Approval(Record, frozen=True, kw_only=True):
-    run: str
-    state: ApprovalState
-    created_at: int
-    kind: Literal["edit", "command", "other", "checks", "setup"]
-    tool: Free[str] = ""
-    covers: Free[str | None] = None
-    """The most that an answer for the whole run can extend to."""
-    patterns: Free[tuple[str, ...]] = ()
-    """For a command: those that are suggested, and after the answer those that were allowed."""
-    detail: Free[str] = ""
-
-
-class LandTerms(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
-    ids: Annotated[tuple[str, ...], Meta(min_length=1, max_length=200)]
-    onto: str | None = None
-    branch: str | None = None
-    pr: bool = False
-    force: bool = False
-    messages: dict[str, Annotated[str, Meta(max_length=100_000)]] = {}
-    """By id. A run without one gets its task as the message."""
-
-    @property
-    def new_branch(self) -> str | None:
-        """The branch to make. A pull request always needs one."""
-        return f"routedeck/{self.ids[0]}" if self.pr and self.branch is None else self.branch
-
-
 class HeldBack(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Why a run's last landing left it out."""
 
@@ -202,17 +45,6 @@ class HeldBack(Struct, frozen=True, kw_only=True, omit_defaults=True):
     hint: str | None = None
     fix: tuple[Fix, ...] = ()
     snapshot: str | None = None
-
-
-class Question(Record, frozen=True, kw_only=True):
-    about: str
-    kind: QuestionKind
-    state: Literal["requested", "answered", "dismissed"]
-    created_at: int
-    text: Free[str] = ""
-    answer: Free[str | None] = None
-    landing: Free[LandTerms | None] = None
-    """What a child or an MCP client asks to land."""
 
 
 class Scope(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -503,81 +335,3 @@ class Run(Record, frozen=True, kw_only=True):
     @property
     def folder(self) -> str:
         return self.checkout or self.live_worktree or self.scope.cwd
-
-
-class PanelMember(Struct, frozen=True, kw_only=True):
-    route: str
-    run: str | None = None
-    """Its last run. None if it could not start."""
-    declared: str | None = None
-
-
-class Cycle(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    review: str
-    independent: bool
-    earlier: tuple[str, ...] = ()
-    """Its reviewers' runs before the last: for other parts, or with a reply that was restated."""
-    declared: str | None = None
-    decision: str | None = None
-    revise: str | None = None
-    checks: tuple[int | None, ...] = ()
-    """The exit status of each. None ran out of time."""
-    compaction: str | None = None
-    panel: tuple[PanelMember, ...] = ()
-    """With several reviewers. The run in `review` then holds their joint verdict."""
-
-
-class Review(Record, frozen=True, kw_only=True):
-    subject: str
-    final_subject: str
-    created_at: int
-    max_cycles: int
-    require_independent: bool = False
-    parent: str | None = None
-    origin: Origin | None = None
-    to_reviewer: Free[str | None] = None
-    to_reviser: Free[str | None] = None
-    objective: Free[str | None] = None
-    acceptance: Free[tuple[str, ...]] = ()
-    checks: Free[tuple[str, ...]] = ()
-    pin: RouteOverride = RouteOverride()
-    panel: tuple[str, ...] = ()
-    """The routes of its reviewers, if there are several."""
-    follows: str | None = None
-    """The earlier review whose findings it takes over."""
-    probe: bool = True
-    compact: bool = False
-    max_rounds: int = 1
-    max_tokens: int | None = None
-    budget: Budget = Budget()
-    fingerprint: str | None = None
-    """Of a review of commits: the same for the same commits and terms."""
-    cycles: tuple[Cycle, ...] = ()
-    stop: str | None = None
-    reason: str | None = None
-    message: Free[str | None] = None
-    hint: Free[str | None] = None
-    fix: Free[tuple[Fix, ...]] = ()
-    finished_at: int | None = None
-
-    @property
-    def active(self) -> bool:
-        return self.stop is None
-
-
-class Batch(Record, frozen=True, kw_only=True):
-    created_at: int
-    state: Literal["RUNNING", "COMPLETED", "INCOMPLETE", "INTERRUPTED_UNKNOWN"]
-    items: dict[str, str]
-    """Each item's id and state."""
-    runs: dict[str, str] = {}
-    """The run of each item that got one."""
-    brief: Free[str] = ""
-    refusals: Free[dict[str, str]] = {}
-    parent: str | None = None
-    origin: Origin | None = None
-    finished_at: int | None = None
-
-    @property
-    def active(self) -> bool:
-        return self.state == "RUNNING"

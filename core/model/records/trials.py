@@ -1,4 +1,4 @@
-"""What the journal keeps of trials. The rules of `records.py` apply."""
+"""What the journal keeps of trials."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from routedeck.core.base.fixes import Fix
 from routedeck.core.model.permissions import Permission
-from routedeck.core.model.records import Origin, Record, Route
+from routedeck.core.model.records.base import Origin, Record
+from routedeck.core.model.records.routes import Route
 from routedeck.core.model.usage import Budget
 from routedeck.core.model.verdicts import Declared
 from routedeck.core.text.free_text import Free

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from routedeck.core.base.fixes import Fix
-from routedeck.core.model.records import Run, RunState
+from routedeck.core.model.records.runs import Run, RunState
 
 Status = Literal[
     "queued",

@@ -1,11 +1,11 @@
-"""What the journal keeps of plans. The rules of `records.py` apply."""
+"""What the journal keeps of plans."""
 
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from routedeck.core.model.permissions import Permission
-from routedeck.core.model.records import Origin, Record
+from routedeck.core.model.records.base import Origin, Record
 from routedeck.core.model.tasks import DataClass
 from routedeck.core.model.usage import Budget
 from routedeck.core.text.free_text import Free
