@@ -10,8 +10,8 @@ from routedeck.bridges.harness.plan_ledger import LedgerReader, Workflow
 from routedeck.bridges.harness.sessions.sessions import Session, Sessions
 from routedeck.core.model.records.status import ACTIVE, Status
 from routedeck.core.model.sort_key import sort_key
+from routedeck.core.views.by_kind.workflows import OUTCOMES, with_diffs
 from routedeck.core.views.rows import Detail, PlanVersion, WorkflowRow
-from routedeck.core.views.workflow_rows import OUTCOMES, with_diffs
 
 _FILE = "meta_orchestrator.json"
 

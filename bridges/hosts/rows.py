@@ -9,9 +9,9 @@ from routedeck.core import VERSION
 from routedeck.core.base.errors import Problem
 from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.model.records.trials import Outcome
+from routedeck.core.views.by_kind.trials import TrialResult, TrialRow
 from routedeck.core.views.hosts.host import HostStatus
 from routedeck.core.views.rows import RaceRow, RequestRow, RouteRow, Row, RunRow, WorkflowRow
-from routedeck.core.views.trial_rows import TrialResult, TrialRow
 
 # It sorts after the separator of a tree's levels, so each host's order and trees stay as they are.
 _BEFORE_HOST = "\x02"

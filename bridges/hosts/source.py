@@ -38,7 +38,7 @@ from routedeck.core.views.source import Summary, Transcript
 
 if TYPE_CHECKING:
     from routedeck.core.model.requests import Request
-    from routedeck.core.views.change_rows import ChangeView
+    from routedeck.core.views.by_kind.changes import ChangeView
 
 RESEND_SECONDS = 60
 _KEPT_OF_A_CALL = 20
@@ -114,7 +114,7 @@ class HostSource:
         return HostTranscript(self.session, self._ask("transcript", "", [row], options))
 
     def change(self, row: Row) -> "ChangeView | None":
-        from routedeck.core.views.change_rows import ChangeView
+        from routedeck.core.views.by_kind.changes import ChangeView
 
         call = Call("Views.change", "reads", ChangeView | None, None)
         change: ChangeView | None = self.call(call, [row], {})

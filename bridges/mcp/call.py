@@ -18,10 +18,10 @@ from routedeck.core.model.records.runs import Run
 from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.model.requests import AskReach, Request, Wait
 from routedeck.core.rules.mcp_limits import McpLimits
+from routedeck.core.views.by_kind.trials import TrialRow
 from routedeck.core.views.journal_source import JournalSource
 from routedeck.core.views.lookups import is_probing
 from routedeck.core.views.rows import BatchRow, RaceRow, ReviewRow, RunRow
-from routedeck.core.views.trial_rows import TrialRow
 
 _Result = TypeVar("_Result")
 _Row = TypeVar("_Row", bound=RunRow | ReviewRow | BatchRow | TrialRow | RaceRow)

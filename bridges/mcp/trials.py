@@ -9,7 +9,7 @@ from routedeck.bridges.mcp.tool import Arguments, Tools
 from routedeck.core.model.records.runs import Scope
 from routedeck.core.model.records.status import ACTIVE
 from routedeck.core.model.requests import DEFAULT_TRIAL_TASKS, StartTrial
-from routedeck.core.views.trial_rows import TrialRow
+from routedeck.core.views.by_kind.trials import TrialRow
 
 tools = Tools()
 

@@ -28,18 +28,21 @@ from routedeck.core.model.records.status import Status
 from routedeck.core.model.records.trials import Trial
 from routedeck.core.routing.statistics import rate
 from routedeck.core.text.free_text import free_fields
-from routedeck.core.views.batch_rows import batch_row
-from routedeck.core.views.listing import InMemoryListing, Listing
-from routedeck.core.views.query import Query
-from routedeck.core.views.request_rows import (
+from routedeck.core.views.by_kind.batches import batch_row
+from routedeck.core.views.by_kind.requests import (
     approval_row,
     attestation_request,
     dismissal_request,
     question_row,
     trust_request,
 )
-from routedeck.core.views.review_rows import review_row
-from routedeck.core.views.route_rows import current_route_row
+from routedeck.core.views.by_kind.reviews import review_row
+from routedeck.core.views.by_kind.routes import current_route_row
+from routedeck.core.views.by_kind.runs import EvidenceLinks, run_detail, run_row
+from routedeck.core.views.by_kind.trials import TrialRow, trial_row
+from routedeck.core.views.by_kind.workflows import workflow_detail, workflow_row
+from routedeck.core.views.listing import InMemoryListing, Listing
+from routedeck.core.views.query import Query
 from routedeck.core.views.rows import (
     BatchRow,
     Detail,
@@ -53,13 +56,10 @@ from routedeck.core.views.rows import (
     TranscriptEntry,
     WorkflowRow,
 )
-from routedeck.core.views.run_rows import EvidenceLinks, run_detail, run_row
 from routedeck.core.views.source import Filter, Link, Summary, Transcript
-from routedeck.core.views.trial_rows import TrialRow, trial_row
-from routedeck.core.views.workflow_rows import workflow_detail, workflow_row
 
 if TYPE_CHECKING:
-    from routedeck.core.views.change_rows import ChangeView
+    from routedeck.core.views.by_kind.changes import ChangeView
     from routedeck.core.views.events.journal_events import JournalEvents
 
 _BATCH = 200
@@ -238,7 +238,7 @@ class JournalSource:
         if kind is Trial:
             return self.trials("id = ?", record_id)[0]
         if kind is Race:
-            from routedeck.core.views.race_rows import race_row
+            from routedeck.core.views.by_kind.races import race_row
 
             with self.journal.consistent():
                 race = self.journal.require(Race, record_id)
@@ -274,7 +274,7 @@ class JournalSource:
         return _StoredTranscript(self.journal, row.id, tail, from_turn)
 
     def change(self, row: Row) -> "ChangeView | None":
-        from routedeck.core.views.change_rows import change_view
+        from routedeck.core.views.by_kind.changes import change_view
 
         return change_view(self.journal, self._home, self.find, row)
 

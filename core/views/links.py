@@ -8,8 +8,8 @@ from routedeck.core.journal.reader import BULKY_FIELDS, JournalReader
 from routedeck.core.model.records.routes import Evidence
 from routedeck.core.model.records.runs import Run
 from routedeck.core.model.sort_key import lineage
+from routedeck.core.views.by_kind.routes import route_row
 from routedeck.core.views.lookups import json_field
-from routedeck.core.views.route_rows import route_row
 from routedeck.core.views.rows import ReviewRow, RouteRow, Row, RunRow, WorkflowRow
 from routedeck.core.views.source import Link, SourceSnapshot
 

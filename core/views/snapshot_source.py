@@ -14,7 +14,7 @@ from routedeck.core.views.rows import BatchRow, Kind, RequestRow, ReviewRow, Row
 from routedeck.core.views.source import ExternalSource, Filter, Link, SourceSnapshot, Summary
 
 if TYPE_CHECKING:
-    from routedeck.core.views.change_rows import ChangeView
+    from routedeck.core.views.by_kind.changes import ChangeView
 
 
 class SnapshotSource:

@@ -27,7 +27,7 @@ from routedeck.core.views.rows import (
 )
 
 if TYPE_CHECKING:
-    from routedeck.core.views.change_rows import ChangeView
+    from routedeck.core.views.by_kind.changes import ChangeView
 
 
 class Transcript(Protocol):

@@ -21,6 +21,7 @@ from routedeck.core.model.records.routes import Route
 from routedeck.core.model.records.runs import Run
 from routedeck.core.model.records.status import ACTIVE, Status
 from routedeck.core.text.free_text import without_text
+from routedeck.core.views.by_kind.trials import TrialRow
 from routedeck.core.views.hosts.calls import on_its_host
 from routedeck.core.views.hosts.host import Host
 from routedeck.core.views.hosts.listing import ListingAcrossHosts
@@ -47,11 +48,10 @@ from routedeck.core.views.source import (
     Summary,
     Transcript,
 )
-from routedeck.core.views.trial_rows import TrialRow
 
 if TYPE_CHECKING:
-    from routedeck.core.views.attestation_rows import AttestationRow
-    from routedeck.core.views.change_rows import ChangeView
+    from routedeck.core.views.by_kind.attestations import AttestationRow
+    from routedeck.core.views.by_kind.changes import ChangeView
     from routedeck.core.views.filters.status_filter import LabelsOf, Statuses
 
 _Shown = TypeVar("_Shown", bound=msgspec.Struct)
@@ -256,7 +256,7 @@ class Views:
         return list(map(self._shown, self.local.routes(routes)))
 
     def attestations(self) -> "list[AttestationRow]":
-        from routedeck.core.views.attestation_rows import attestation_rows
+        from routedeck.core.views.by_kind.attestations import attestation_rows
 
         rows = attestation_rows(self.local.journal, self.local.routes_in_use())
         return list(map(self._shown, rows))

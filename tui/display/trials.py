@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from routedeck.core.model.records.trials import SKIPPED_BECAUSE
 from routedeck.core.routing.statistics import rate
-from routedeck.core.views.trial_rows import AttemptState, TrialRow
+from routedeck.core.views.by_kind.trials import AttemptState, TrialRow
 from routedeck.tui.display.layout import formats, glyphs
 from routedeck.tui.display.layout.fields import field, listed
 from routedeck.tui.display.layout.text import (

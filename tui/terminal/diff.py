@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable
 
-from routedeck.core.views.change_rows import ChangeView
+from routedeck.core.views.by_kind.changes import ChangeView
 from routedeck.tui.display.diff.file_view import SIDE_BY_SIDE_FROM, FileView
 from routedeck.tui.display.diff.outline import Outline
 from routedeck.tui.display.diff.shading import Shaded, unshaded

@@ -12,8 +12,8 @@ from typing import Any
 from routedeck.core.base.errors import Problem
 from routedeck.core.journal.reader import journal_errors
 from routedeck.core.model.requests import Request
+from routedeck.core.views.by_kind.trials import TrialRow
 from routedeck.core.views.rows import BatchRow, RaceRow, ReviewRow, RunRow, WorkflowRow
-from routedeck.core.views.trial_rows import TrialRow
 from routedeck.core.views.views import Views
 from routedeck.tui.services.context import OperatorContext, ReadOnlyContext
 from routedeck.tui.terminal import output

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from routedeck.core.base.clock import now
+from routedeck.core.views.by_kind.trials import TrialRow
 from routedeck.core.views.rows import BatchRow, Kind, RaceRow, RequestRow, ReviewRow, Row, RunRow
-from routedeck.core.views.trial_rows import TrialRow
 from routedeck.core.views.views import Views
 from routedeck.tui.display import details
 from routedeck.tui.display.approvals import heading, how_to_answer, patterns, proposal

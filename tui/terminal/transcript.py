@@ -7,7 +7,7 @@ import msgspec
 
 from routedeck.core.views.source import Transcript
 from routedeck.tui.display.layout.text import Paragraph, wrap
-from routedeck.tui.display.transcript_lines import TranscriptText
+from routedeck.tui.display.transcript.lines import TranscriptText
 from routedeck.tui.terminal import output
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from routedeck.core.model.events import Event, Outcome
 from routedeck.core.model.records.status import ACTIVE
+from routedeck.core.views.by_kind.trials import TrialRow
 from routedeck.core.views.rows import (
     BatchRow,
     RaceRow,
@@ -17,7 +18,6 @@ from routedeck.core.views.rows import (
     RunRow,
     WorkflowRow,
 )
-from routedeck.core.views.trial_rows import TrialRow
 
 MAX_ENDINGS = 1000
 Find = Callable[[str], Row | None]

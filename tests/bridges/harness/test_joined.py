@@ -10,8 +10,8 @@ import pytest
 from routedeck.core.base.errors import Refusal
 from routedeck.core.views.spending import external_spending
 from routedeck.tui.display.layout.blocks import text_of
-from routedeck.tui.display.transcript_blocks import TranscriptBlocks
-from routedeck.tui.display.transcript_lines import TranscriptText
+from routedeck.tui.display.transcript.blocks import TranscriptBlocks
+from routedeck.tui.display.transcript.lines import TranscriptText
 from tests.bridges.harness.reading import Reader, drain, spoken
 from tests.kit.harness_files import OPUS, Log, write_registry
 from tests.kit.shared_data import shared_data

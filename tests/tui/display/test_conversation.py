@@ -13,7 +13,7 @@ from routedeck.core.views.rows import TranscriptEntry
 from routedeck.tui.display.layout.blocks import lines_of
 from routedeck.tui.display.layout.highlight import marked, pattern_for
 from routedeck.tui.display.layout.text import Span, paragraphs
-from routedeck.tui.display.transcript_blocks import TranscriptBlocks
+from routedeck.tui.display.transcript.blocks import TranscriptBlocks
 
 _PARTS = ["\n", "\n\n", " ", "    ", "word", "审查", "7", "*", "**", "_", "`", "```", "~~~", "py"]
 _PARTS += ["- ", "1. ", "> ", "# ", "|", "|-|", "---", "[a](b)", "<i>", "&#27;", "\\", "\x1b[2J"]

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from routedeck.core.views.rows import TranscriptEntry
 from routedeck.tui.display.layout.text import Paragraph, Span, fit, paragraphs, span, width_of, wrap
-from routedeck.tui.display.transcript_lines import TranscriptText
+from routedeck.tui.display.transcript.lines import TranscriptText
 
 FAMILY = "👨\u200d👩\u200d👧"
 PIECES = [

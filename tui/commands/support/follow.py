@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from routedeck.core.model.requests import Cancel, Clarify, Delegate, Request, Wait
 from routedeck.core.rules.gate import Threshold, why_blocked
 from routedeck.core.text.terminal_safe import terminal_safe
+from routedeck.core.views.by_kind.trials import TrialRow
 from routedeck.core.views.rows import BatchRow, Detail, RaceRow, ReviewRow, RunRow, WorkflowRow
-from routedeck.core.views.trial_rows import TrialRow
 from routedeck.tui.commands.support.command import INTERRUPTED
 from routedeck.tui.commands.support.options import StartOptions
 from routedeck.tui.commands.support.prompts import InlineAnswers

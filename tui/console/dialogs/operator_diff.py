@@ -8,7 +8,7 @@ from routedeck.core.base.errors import Problem
 from routedeck.core.model.findings import Finding
 from routedeck.core.model.requests import Request, Send
 from routedeck.core.rules.line_comments import LineComment, comment_on, comments_prompt
-from routedeck.core.views.change_rows import ChangeView
+from routedeck.core.views.by_kind.changes import ChangeView
 from routedeck.core.views.rows import Row
 from routedeck.tui.console.action_availability import is_open_to
 from routedeck.tui.console.background import run_in_thread

@@ -19,7 +19,7 @@ from routedeck.core.model.requests import (
 )
 from routedeck.core.model.usage import Budget
 from routedeck.core.rules.trial_estimate import TrialEstimate
-from routedeck.core.views.trial_rows import TrialRow
+from routedeck.core.views.by_kind.trials import TrialRow
 from routedeck.tui.console.dialogs.confirm import CancelDialog, Confirmation
 from routedeck.tui.console.dialogs.dialog import Dialog
 from routedeck.tui.console.host import OperatorHost

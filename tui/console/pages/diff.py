@@ -12,7 +12,7 @@ from textual.screen import ModalScreen
 from routedeck.core.model.findings import Finding
 from routedeck.core.model.patches import FilePatch
 from routedeck.core.rules.line_comments import LineComment
-from routedeck.core.views.change_rows import ChangeView
+from routedeck.core.views.by_kind.changes import ChangeView
 from routedeck.core.views.hosts.host import with_placeholders
 from routedeck.core.views.rows import Row
 from routedeck.tui.console.host import ConsoleHost

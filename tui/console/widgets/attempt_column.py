@@ -7,7 +7,7 @@ from textual.containers import Vertical
 
 from routedeck.core.base.clock import now
 from routedeck.core.model.patches import FilePatch
-from routedeck.core.views.change_rows import ChangeView
+from routedeck.core.views.by_kind.changes import ChangeView
 from routedeck.core.views.rows import AttemptRow, RaceRow, RunRow
 from routedeck.core.views.views import Views
 from routedeck.tui.console.widgets.canvas import Canvas, as_text, strip

@@ -3,7 +3,7 @@
 import time
 
 from routedeck.core.views.source import Transcript
-from routedeck.tui.display.transcript_blocks import TranscriptBlocks
+from routedeck.tui.display.transcript.blocks import TranscriptBlocks
 
 _SLICE_SECONDS = 0.03
 _TAIL_CHARACTERS, _MAX_CHARACTERS = 600_000, 20_000_000

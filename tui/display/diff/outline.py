@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from routedeck.core.model.findings import Finding, Severity
 from routedeck.core.model.patches import FilePatch, parse_patch
 from routedeck.core.rules.line_comments import LineComment, followed
-from routedeck.core.views.change_rows import ChangeView
+from routedeck.core.views.by_kind.changes import ChangeView
 from routedeck.tui.display import readiness
 from routedeck.tui.display.diff.notes import Note, comment_note, finding_note
 from routedeck.tui.display.layout import formats, glyphs

@@ -20,7 +20,7 @@ from routedeck.tui.display.layout.text import (
     paragraphs,
     span,
 )
-from routedeck.tui.display.transcript_lines import STREAMED, whole
+from routedeck.tui.display.transcript.lines import STREAMED, whole
 
 _PROMPT_LINES = 6
 _MAX_FOLD = 200_000
