@@ -54,7 +54,7 @@ def test_from_a_git_url_the_demo_runs(sandbox, clone):
 def test_the_manuals_lines_install_it_and_open_the_console(sandbox, clone):
     script = INSTALLING + OPENING.replace("your-project", str(sandbox.project))
     with reader.shell(sandbox, script, cwd=clone) as shell:
-        shell.wait_for("Routes", "Children", seconds=90)
+        shell.wait_for("Children", "no route", seconds=90)
         shell.press("q")
         assert shell.wait_for_exit() == 0
     assert (sandbox.user / ".bash_completions" / "routedeck.sh").exists()

@@ -42,7 +42,7 @@ class Story:
         self._last = Gate()
         server.script = self._script
         self._console = terminal(size=(160, 50))
-        self._console.wait_for("Workflows")
+        self._console.wait_for("Children")
 
     def _script(self, said):
         if said.model == "author":

@@ -1,6 +1,7 @@
 """A refusal's fix as one key, and dialogs that check and keep what is typed."""
 
 import json
+import re
 
 import pytest
 
@@ -60,7 +61,7 @@ def test_two_refusals_are_mended_and_the_task_is_kept(sandbox, terminal):
     console.type("\x12Ada Byron\tRead the terms of the contract.\r")
     console.wait_for("✓ one · north", "DO:say kept-task")
     console.press("enter")
-    console.wait_for("  kept-task", "data        confidential")
+    console.wait_for("  kept-task", re.compile("data class +confidential"))
     console.press("d")
     console.wait_for("What should the agent do?")
 

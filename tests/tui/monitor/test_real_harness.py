@@ -36,7 +36,7 @@ def test_plans_and_a_child_appear_as_they_happen(sandbox, terminal, model_server
 
     model_server.script = script
     console = terminal(size=(160, 50))
-    console.wait_for("Workflows")
+    console.wait_for("Children")
     real_harness.start("Check the site.")
 
     first = console.wait_for(re.compile(r"wf-\w{8} +h(arness)? .*v1"), seconds=90)

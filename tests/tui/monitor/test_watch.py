@@ -14,7 +14,7 @@ ORDINARY = ["/usr/bin/unshare", "--map-user=1000", "--map-group=1000"] * (os.get
 
 
 @pytest.mark.parametrize(
-    ("engine", "shown"), [("running", "working"), ("stopped", "unknown"), ("killed", "lost")]
+    ("engine", "shown"), [("running", "working"), ("stopped", "cut off"), ("killed", "lost")]
 )
 def test_it_works_on_a_home_that_it_cannot_write(sandbox, busy, dsh, engine, shown):
     if engine == "stopped":
