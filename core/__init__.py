@@ -1,3 +1,3 @@
 """Records, rules, the journal, the views and the engine. Imports no other folder."""
 
-VERSION = "0.4.0.dev0"
+VERSION = "0.4.0"
