@@ -189,7 +189,7 @@ def test_an_agents_terminal_does_not_make_it_a_person(sandbox):
     sandbox.add_stand_in("one", "north")
     script = """if 1:
         import os
-        from routedeck.core.model.records import Origin
+        from routedeck.core.model.records.base import Origin
         from routedeck.core.model.requests import Attest
         from routedeck.tui.services.context import OperatorContext
         person = OperatorContext(os.environ).client

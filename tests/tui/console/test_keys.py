@@ -9,6 +9,7 @@ from routedeck.core.model.records.runs import Run
 from routedeck.tui.console.operator_app import OperatorConsole
 from routedeck.tui.console.state.keys import ABOUT_A_ROW
 from tests.kit.journals import Scribe, fill_journal
+from tests.kit.sandbox import eventually
 from tests.tui.console.scene import configure, write_our_work, write_unsettled_work
 
 
@@ -137,10 +138,13 @@ def test_any_size_will_do(sandbox, terminal):
     console = terminal()
     console.wait_for("auth-scan-0")
     for columns, rows in ((3, 2), (20, 8), (200, 50), (80, 24)):
+        drawn = len(console.raw)
         console.resize(columns, rows)
-        console.press("j")
+        # Textual can skip the full repaint if a key comes between two quick resizes.
+        eventually(lambda drawn=drawn: len(console.raw) > drawn)
         if columns > 3:
             console.wait_until(lambda text: text.endswith("q quit "))
+        console.press("j")
     console.wait_for("api-audit-4 ·")
 
 
